@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(detent VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+option(DETENT_BUILD_SERVER "Build detentd" ${PROJECT_IS_TOP_LEVEL})
+option(DETENT_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+
+# What every target of ours is compiled with.
+add_library(detent_options INTERFACE)
+target_include_directories(detent_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(detent_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
+target_compile_definitions(detent_options INTERFACE DETENT_VERSION="${PROJECT_VERSION}")
+
+add_subdirectory(proto)
+add_subdirectory(client)
+if(DETENT_BUILD_SERVER)
+  add_subdirectory(store)
+  add_subdirectory(server)
+endif()
+if(DETENT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
