@@ -1,0 +1,54 @@
+// Threads for handlers.
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace detent::internal {
+
+// Starts tasks in order. Quick tasks share a few threads, while tasks that block get one each, up
+// to the limit. Thread-safe.
+//
+// Whenever tasks are queued, one spare thread is on its way. It stands by while the queue moves
+// quickly; otherwise it takes a task, and calls the next spare.
+class ThreadPool {
+ public:
+  using Task = std::function<void()>;
+
+  explicit ThreadPool(size_t max_threads);
+  // Runs what is queued, and waits for it.
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  // Tasks must not throw.
+  void Submit(std::vector<Task> tasks);
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void Work(bool is_spare);
+  void StandBy(Lock& lock);
+  // Releases `lock`.
+  void CallSpare(Lock& lock);
+
+  const size_t max_threads_;
+  std::mutex mutex_;  // Guards all below.
+  std::condition_variable wake_;
+  std::deque<Task> queue_;
+  std::vector<std::thread> threads_;
+  size_t started_ = 1;  // Also counts a thread that is not yet in threads_.
+  size_t idle_ = 0;
+  uint64_t taken_ = 0;         // Tasks started since the spare was called, or last looked.
+  bool spare_called_ = false;  // From the call until that thread takes a task or finds none.
+  bool wake_one_ = false;
+  bool closing_ = false;
+};
+
+}  // namespace detent::internal
