@@ -18,13 +18,6 @@ struct Progress {
   int64_t times_triggered = 0;
 };
 
-// A run of consecutive scheduled times, both ends included.
-struct TimeRun {
-  absl::Time first;
-  absl::Time last;
-  int64_t count = 0;
-};
-
 // The values of detent.v1.Misfire, which documents them.
 enum class Misfire : uint8_t {
   kFireLatest,
