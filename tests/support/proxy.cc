@@ -155,7 +155,8 @@ void Proxy::Pump(Connection& connection, Trap::Direction direction) {
   ssize_t size = 0;
   do {
     size = TEMP_FAILURE_RETRY(read(connection.flow(direction).from, buffer.data(), buffer.size()));
-  } while (Forward(connection, direction, {buffer.data(), size > 0 ? size_t(size) : 0}));
+  } while (
+      Forward(connection, direction, {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0}));
 
   const std::scoped_lock lock(mutex_);
   connection.Close();
