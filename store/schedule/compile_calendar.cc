@@ -123,7 +123,8 @@ bool ExcludesAllTime(std::shared_ptr<const Calendar> calendar) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Calendar>> CompileCalendar(const v1::Calendar& calendar) {
+absl::StatusOr<std::shared_ptr<const Calendar>> CompileCalendar(const v1::Calendar& calendar,
+                                                                TotalExclusion total_exclusion) {
   std::vector<Rule> rules;
   std::string path;
   for (const v1::Calendar* link = &calendar; link != nullptr;
@@ -144,7 +145,7 @@ absl::StatusOr<std::shared_ptr<const Calendar>> CompileCalendar(const v1::Calend
     path += "base.";
   }
   auto compiled = std::make_shared<const Calendar>(std::move(rules));
-  if (ExcludesAllTime(compiled)) {
+  if (total_exclusion == TotalExclusion::kRefuse && ExcludesAllTime(compiled)) {
     return Invalid("rule: the calendar excludes all time, so nothing could fire; leave some time ",
                    "free, or pause the triggers instead");
   }

@@ -62,7 +62,8 @@ void Seek(const Timeline& timeline, absl::Time from, Progress& progress);
 // Moves past `progress.next`, which has fired.
 void Advance(const Timeline& timeline, Progress& progress);
 
-// Moves past every time up to and including `until` and returns them, if there are any.
+// Moves past every time up to and including `until` and returns them, if there are any. They use
+// up a simple schedule's repeat count, but not a daily one's.
 std::optional<TimeRun> PassThrough(const Timeline& timeline, absl::Time until, Progress& progress);
 
 // While `progress.next` is a time that `pauses` skip, moves past it. Never skips a one-off.
@@ -72,9 +73,11 @@ std::vector<PassedOver> SkipPaused(const Timeline& timeline, std::span<const Pas
 // Prepares a due trigger for firing: skips paused times and, if it is later than the threshold,
 // applies the misfire rule. If `progress.next` is then at or before `now`, it is to be fired.
 //
-// A pause is not an outage. Times owed from before one are settled among themselves, the times
-// that a pause lets through never misfire, and neither do later ones that only waited behind
-// them. A one-off that came due in a pause fires under any rule.
+// A pause is not an outage, so its length does not count as lateness. Times owed from before one
+// are settled among themselves, as of its beginning. The times that a pause lets through never
+// misfire. After a kAll pause neither do the later ones that wait behind them, for as long again
+// as the pause lasted and while it is in `pauses`. A one-off that came due in a pause fires under
+// any rule. A second call with the same arguments changes nothing.
 //
 // The restarting rules change the start time and repeat count of `timeline`, as in Quartz.
 std::vector<PassedOver> Settle(Timeline& timeline, const MisfirePolicy& policy,
