@@ -23,3 +23,7 @@ target_link_libraries(detent_client PUBLIC detent_client_core PRIVATE detent_opt
 
 add_executable(detent_example_worker examples/worker.cc)
 target_link_libraries(detent_example_worker PRIVATE detent::client detent_options)
+
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(cli)
+endif()
