@@ -67,7 +67,7 @@ absl::Status BadUnit(v1::Unit unit, absl::string_view allowed) {
 }
 
 absl::StatusOr<Timeline> Compile(const v1::SimpleSchedule& simple, Limits limits) {
-  if (const absl::Status status = ReadRepeatCount(simple, limits); !status.ok()) {
+  if (absl::Status status = ReadRepeatCount(simple, limits); !status.ok()) {
     return status;
   }
   const absl::StatusOr<Millis> interval = ReadSpan("interval", simple.interval());
@@ -92,7 +92,7 @@ absl::StatusOr<Timeline> Compile(const v1::CronSchedule& schedule, Limits limits
     return InField("expression", cron.status());
   }
   absl::TimeZone zone;
-  if (const absl::Status status = ReadZone(schedule.time_zone(), zone); !status.ok()) {
+  if (absl::Status status = ReadZone(schedule.time_zone(), zone); !status.ok()) {
     return status;
   }
   return Timeline(CronSeries(*cron, zone), std::move(limits));

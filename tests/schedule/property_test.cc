@@ -137,7 +137,7 @@ TEST(PropertyTest, CronFollowsTheClockChangeRule) {
   ForEachSeed(200, [](Dice& dice) {
     const Change change = DrawChange(dice);
     const absl::TimeZone zone = Load(change.zone);
-    const std::set<int> minutes = dice.OneOf<std::set<int>>({{0}, {30}, {0, 15, 45}, {1, 59}});
+    const auto minutes = dice.OneOf<std::set<int>>({{0}, {30}, {0, 15, 45}, {1, 59}});
     const std::set<int> hours = dice.Some(24);
     const std::set<int> weekdays = dice.Some(7);
     const auto matches = [&](absl::CivilMinute local) {
@@ -224,7 +224,7 @@ TEST(PropertyTest, CalendarsRemoveExactlyTheTimesTheyMatch) {
     const v1::Trigger trigger = TriggerOf("{" + schedule + "}");
     const DrawnRule rule = DrawRule(dice);
     const DrawnRule base = DrawRule(dice);
-    const std::string base_zone = dice.OneOf<std::string>({change.zone, "Asia/Kathmandu"});
+    const auto base_zone = dice.OneOf<std::string>({change.zone, "Asia/Kathmandu"});
     const std::string calendar =
         absl::StrFormat("{%s, 'time_zone': '%s', 'base': {%s, 'time_zone': '%s'}}", rule.json,
                         change.zone, base.json, base_zone);
