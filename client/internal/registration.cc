@@ -23,7 +23,7 @@ Clock::duration LeaseFromProto(const google::protobuf::Duration& span) {
 }  // namespace
 
 Registration::Registration(const WorkerOptions& options, std::function<Clock::time_point()> now)
-    : now_(std::move(now)), pool_(static_cast<size_t>(std::max(options.slots, 1))) {
+    : now_(std::move(now)), pool_(static_cast<size_t>(std::max(options.slots, 1)), mutex_) {
   greeting_.set_namespace_(options.namespace_name);
   v1::Hello& hello = *greeting_.mutable_hello();
   hello.set_name(options.name);

@@ -71,7 +71,7 @@ class Registration {
   const std::function<Clock::time_point()> now_;
   std::map<std::string, Handler, std::less<>> handlers_;
 
-  mutable std::mutex mutex_;  // Guards all below but the pool.
+  mutable std::mutex mutex_;  // Guards all below.
   std::condition_variable sendable_;
   mutable std::condition_variable registered_;
   v1::WorkRequest greeting_;

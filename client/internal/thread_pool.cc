@@ -1,5 +1,6 @@
 #include "client/internal/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 #include <utility>
@@ -10,10 +11,12 @@ namespace {
 // A further thread does not help a queue that starts this many tasks within one look.
 constexpr uint64_t kQuickTasksPerLook = 8;
 constexpr std::chrono::microseconds kLook(100);
+constexpr size_t kMaxGrowth = 63;
 
 }  // namespace
 
-ThreadPool::ThreadPool(size_t max_threads) : max_threads_(max_threads) {
+ThreadPool::ThreadPool(size_t max_threads, std::mutex& mutex)
+    : max_threads_(max_threads), mutex_(mutex) {
   threads_.emplace_back(&ThreadPool::Work, this, false);
 }
 
@@ -32,6 +35,8 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::Submit(std::vector<Task> tasks) {
   Lock lock(mutex_);
+  // Nothing says that a thread is about to take the first of them.
+  if (queue_.empty()) joins_without_look_ = std::max<size_t>(joins_without_look_, 1);
   for (Task& task : tasks) queue_.push_back(std::move(task));
   CallSpare(lock);
 }
@@ -61,11 +66,21 @@ void ThreadPool::Work(bool is_spare) {
 }
 
 void ThreadPool::StandBy(Lock& lock) {
-  while (!queue_.empty() && taken_ >= kQuickTasksPerLook) {
-    taken_ = 0;
+  if (joins_without_look_ > 0) {
+    --joins_without_look_;
+    return;
+  }
+  while (!queue_.empty()) {
+    const uint64_t taken_before = taken_;
     lock.unlock();
     std::this_thread::sleep_for(kLook);
     lock.lock();
+    if (!queue_.empty() && taken_ - taken_before < kQuickTasksPerLook) {
+      joins_without_look_ = growth_;
+      growth_ = std::min(2 * growth_ + 1, kMaxGrowth);
+      return;
+    }
+    growth_ = 0;
   }
 }
 
@@ -75,7 +90,6 @@ void ThreadPool::CallSpare(Lock& lock) {
     return;
   }
   spare_called_ = true;
-  taken_ = 0;
   if (idle_ > 0) {
     wake_one_ = true;
     lock.unlock();
