@@ -48,13 +48,14 @@ void FireContext::SetOutput(std::string_view output) {
 
 void FireContext::SetJobData(const std::string& key, std::string value) {
   auto& removed = *result_.mutable_remove_job_data();
-  removed.erase(std::remove(removed.begin(), removed.end(), key), removed.end());
+  if (const auto entry = std::ranges::find(removed, key); entry != removed.end())
+    removed.erase(entry);
   (*result_.mutable_set_job_data())[key] = std::move(value);
 }
 
 void FireContext::RemoveJobData(const std::string& key) {
   result_.mutable_set_job_data()->erase(key);
-  result_.add_remove_job_data(key);
+  if (std::ranges::count(result_.remove_job_data(), key) == 0) result_.add_remove_job_data(key);
 }
 
 void FireContext::RequestStop(std::string_view reason) {

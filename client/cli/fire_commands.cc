@@ -66,12 +66,11 @@ v1::ListFiredResponse History(const Invocation& call, const Client& client) {
   if (states.size() == 1) return all;
 
   auto& records = *all.mutable_fires();
-  std::ranges::stable_sort(records.pointer_begin(), records.pointer_end(), std::greater(),
-                           [](const v1::FireRecord* record) {
-                             return std::tuple(ToTime(record->scheduled_time()),
-                                               std::string_view(record->fire_id()),
-                                               record->attempt());
-                           });
+  std::ranges::sort(records.pointer_begin(), records.pointer_end(), std::greater(),
+                    [](const v1::FireRecord* record) {
+                      return std::tuple(ToTime(record->scheduled_time()),
+                                        std::string_view(record->fire_id()), record->attempt());
+                    });
   if (records.size() > limit) {
     records.DeleteSubrange(limit, records.size() - limit);
     all.set_next_page_token("more");

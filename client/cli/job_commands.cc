@@ -170,7 +170,7 @@ void List(const Invocation& call) {
   table.Add({"JOB", "HANDLER", "SCHEDULE", "STATE", "NEXT", "NOTE"});
   for (const v1::Job& job : response.jobs()) {
     const std::string name = Qualified(job.name(), job.group());
-    const std::string handler(job.handler());
+    const std::string handler = absl::StrCat(job.handler());
     const v1::ListTriggersResponse triggers = TriggersOf(client, job, kTriggersPerListedJob);
     if (triggers.triggers().empty())
       table.Add({name, handler, "-", job.has_pause() ? "paused" : "-", "-"});

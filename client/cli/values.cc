@@ -168,7 +168,7 @@ absl::StatusOr<std::vector<std::string>> ParseWeekdays(const std::string& text) 
                                                                  {"weekend", "sat-sun"},
                                                                  {" - ", "-"},
                                                                  {" to ", "-"}});
-  const absl::Status bad =
+  absl::Status bad =
       BadValue(text, "is not a list of weekdays; name them, like MON-FRI or SAT,SUN");
   std::array<bool, kWeekdays.size()> chosen{};
   for (const absl::string_view item :

@@ -31,7 +31,7 @@ class Caller {
       if (request.request_id().empty()) request.set_request_id(NewRequestId());
     }
     Response response;
-    const absl::Status status = Retry(
+    absl::Status status = Retry(
         [&](Stub& stub, grpc::ClientContext& context) {
           return (stub.*method)(&context, request, &response);
         },

@@ -87,8 +87,8 @@ absl::StatusOr<Servers> Servers::Parse(const std::vector<std::string>& servers) 
 absl::StatusOr<std::string> Servers::Next() {
   if (untried_.empty()) {
     Server& server = servers_[(offset_ + turn_++) % servers_.size()];
-    absl::StatusOr<std::vector<std::string>> resolved = Resolve(server.host, server.port);
-    if (resolved.ok()) server.addresses = *std::move(resolved);
+    const absl::StatusOr<std::vector<std::string>> resolved = Resolve(server.host, server.port);
+    if (resolved.ok()) server.addresses = *resolved;
     if (server.addresses.empty()) return resolved.status();
     untried_ = server.addresses;
     const auto first = static_cast<ptrdiff_t>(offset_ / servers_.size() % untried_.size());
