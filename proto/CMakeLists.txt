@@ -13,7 +13,8 @@ function(detent_generate sources)
   foreach(proto IN LISTS arg_PROTOS)
     add_custom_command(
       OUTPUT ${out}/${proto}.${suffix}.cc ${out}/${proto}.${suffix}.h
-      COMMAND protobuf::protoc -I ${arg_ROOT} ${flags} ${arg_ROOT}/${proto}.proto
+      COMMAND protobuf::protoc -I ${arg_ROOT} -I ${PROJECT_SOURCE_DIR}/proto ${flags}
+              ${arg_ROOT}/${proto}.proto
       DEPENDS ${arg_ROOT}/${proto}.proto)
     list(APPEND generated ${out}/${proto}.${suffix}.cc)
   endforeach()

@@ -1,0 +1,166 @@
+#include "server/turn/batch.h"
+
+#include <algorithm>
+
+#include "server/turn/calls.h"
+#include "server/turn/firing.h"
+#include "server/turn/look_ahead.h"
+#include "server/turn/membership.h"
+#include "server/turn/results.h"
+#include "server/turn/seating.h"
+#include "server/turn/tidying.h"
+#include "store/nodes.h"
+
+namespace detent::server {
+namespace {
+
+// Other nodes find anything later than this by polling.
+constexpr absl::Duration kNoticeHorizon = absl::Seconds(2);
+
+std::vector<Answer> ApplyCalls(Turn& turn, std::span<const Call> calls) {
+  std::vector<RequestKey> keys;
+  std::vector<const v1::ScheduleJobRequest*> schedules;
+  for (const Call& call : calls) {
+    keys.push_back(call.key);
+    if (call.schedule) schedules.push_back(call.schedule.get());
+  }
+  turn.requests.Load(keys);
+  std::vector<Answer> answers(calls.size());
+  const auto answer = [&](size_t index, const auto& apply) {
+    std::optional<Answer> recalled = turn.requests.Recall(keys[index]);
+    answers[index] = recalled ? *std::move(recalled) : apply();
+    if (answers[index].ok()) turn.requests.Remember(keys[index], *answers[index]);
+  };
+
+  // None of the calls has been answered yet, so any order is a right one.
+  JobScheduler scheduler(turn, schedules);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (calls[i].schedule)
+      answer(i, [&] { return Serialize(scheduler.Schedule(*calls[i].schedule)); });
+  }
+  scheduler.Save();
+  for (size_t i = 0; i < calls.size(); ++i) {
+    if (calls[i].apply) answer(i, [&] { return calls[i].apply(turn); });
+  }
+  turn.requests.Save(turn.now);
+  return answers;
+}
+
+void UnblockReleasedJobs(Turn& turn) {
+  const std::vector<store::Key> jobs(turn.released_jobs.begin(), turn.released_jobs.end());
+  turn.released_jobs.clear();
+  if (const auto due = store::Unblock(turn.db, jobs)) turn.NoteDue(*due);
+}
+
+Floors LoweredFloors(Floors floors, absl::Time due) {
+  for (auto& [handler, floor] : floors) floor = std::min(floor, due);
+  return floors;
+}
+
+// Visits what the workers will hold after this turn, and perhaps some that it frees.
+template <typename Visit>
+void ForEachHeld(const Batch& batch, const Deliveries& deliveries, Visit visit) {
+  for (const WorkerPtr& worker : batch.workers) {
+    for (const auto& [key, held] : worker->held) visit(held);
+  }
+  for (const auto& [worker, delivery] : deliveries) {
+    for (const auto& [key, held] : delivery.taken) visit(held);
+  }
+}
+
+std::vector<store::Key> PreemptibleJobs(const Batch& batch, const Deliveries& deliveries) {
+  std::vector<store::Key> jobs;
+  ForEachHeld(batch, deliveries, [&](const Held& held) {
+    if (held.preemptible_job) jobs.push_back(*held.preemptible_job);
+  });
+  return store::Distinct(jobs);
+}
+
+// The lock keeps claims from ending, so those that stand now stand at the commit.
+void CheckClaims(Turn& turn, const Deliveries& deliveries) {
+  std::vector<store::Claim> claims;
+  for (const auto& [worker, delivery] : deliveries) {
+    if (worker->claim && !delivery.taken.empty()) claims.push_back(*worker->claim);
+  }
+  std::vector<store::Claim> ended = store::FindEndedClaims(turn.db.transaction(), claims);
+  if (!ended.empty()) throw EndedClaims(std::move(ended));
+}
+
+void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
+  Deliveries& deliveries = outcome.deliveries;
+  Seating seating(batch, deliveries);
+  const bool backlog =
+      FireDue(turn, seating, seating.Lanes(LoweredFloors(batch.floors, turn.earliest_due)),
+              PreemptibleJobs(batch, deliveries), deliveries);
+  CheckClaims(turn, deliveries);
+  if (batch.sweep > 0 && (batch.must_sweep || !backlog))
+    outcome.more_to_sweep = Sweep(turn, batch.sweep);
+  UnblockReleasedJobs(turn);
+
+  outcome.floors = LoweredFloors(batch.floors, turn.earliest_due);
+  outcome.lanes = seating.Lanes(outcome.floors);
+  LookAhead(turn, outcome);
+  ForEachHeld(batch, deliveries, [&](const Held& held) {
+    if (held.deadline > turn.now) outcome.wake = std::min(outcome.wake, held.deadline);
+  });
+  // A job whose run has just ended has its turn through the lanes, once there is a slot.
+  std::vector<store::Key> preemptible = PreemptibleJobs(batch, deliveries);
+  const absl::flat_hash_map<store::Key, int> runs = store::CountRuns(turn.db, preemptible);
+  std::erase_if(preemptible, [&](const store::Key& job) { return runs.at(job) == 0; });
+  for (const store::NextTrigger& next : store::FindNextTriggers(turn.db, preemptible)) {
+    // One that stays due needs a slot after all, because its job has been redefined.
+    constexpr absl::Duration kLookAgain = absl::Milliseconds(50);
+    outcome.wake = std::min(outcome.wake, next.due > turn.now ? next.due : turn.now + kLookAgain);
+  }
+  if (turn.has_revisions || outcome.more_to_sweep == true) outcome.wake = turn.now;
+}
+
+void Close(Turn& turn) {
+  turn.journal.Close(turn.node.id);
+  store::Transaction& transaction = turn.db.transaction();
+  if (turn.earliest_due < turn.now + kNoticeHorizon) {
+    store::SendNotice(transaction,
+                      {.sender = turn.node.id, .ns = turn.db.name(), .due = turn.earliest_due});
+  }
+  if (turn.ordered_stops)
+    store::SendNotice(transaction, {.sender = turn.node.id, .ns = turn.db.name()});
+}
+
+}  // namespace
+
+Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& batch) {
+  const bool recovering = batch.expire_as_of || batch.repair || !batch.leaving.empty();
+  const store::TurnStart start = store::LockNamespace(db, recovering);
+  Outcome outcome{.turn = start.turn, .clock = {.database = start.now, .steady = Clock::now()}};
+  Turn turn(db, start, node);
+
+  StoreResults(turn, batch.reports, outcome.deliveries);
+  Dismiss(turn, batch.leaving, outcome.deliveries);
+  Admit(turn, batch.joining, outcome.deliveries);
+  if (batch.expire_as_of) ExpireWorkers(turn, *batch.expire_as_of);
+  outcome.answers = ApplyCalls(turn, batch.calls);
+  if (batch.release_reservations && store::ReleaseReservations(db, node.id)) turn.NoteDue(turn.now);
+  if (!batch.queued_only) {
+    EnforceTimeouts(turn, batch.workers, outcome.deliveries);
+    if (start.has_revisions) ContinueRevision(turn);
+  }
+  UnblockReleasedJobs(turn);
+  if (batch.repair) Repair(turn);
+  if (batch.queued_only) {
+    outcome.wake = turn.now;
+  } else {
+    FireAndLookAhead(turn, batch, outcome);
+  }
+
+  // An answer read from an earlier commit is given only after a commit of its own, which waits for
+  // any synchronous standby to have that one too.
+  turn.journal.FlushHistory();
+  outcome.commit =
+      db.changed() || !batch.reports.empty() || std::ranges::any_of(outcome.answers, &Answer::ok);
+  if (outcome.commit) Close(turn);
+  outcome.warnings = std::move(turn.warnings);
+  outcome.ordered_stops = turn.ordered_stops;
+  return outcome;
+}
+
+}  // namespace detent::server

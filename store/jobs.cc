@@ -1,0 +1,236 @@
+#include "store/jobs.h"
+
+#include <utility>
+
+#include "store/enum_text.h"
+#include "store/job_data.h"
+#include "store/pauses.h"
+#include "store/schedule/proto_time.h"
+
+namespace detent::store {
+namespace {
+
+// $4 is the byte budget. Sizes are known without fetching the values.
+constexpr char kLoad[] = R"sql(
+  SELECT job_name, job_group, job_class_name, description, is_durable, requests_recovery,
+         is_nonconcurrent, overlap, max_concurrent_runs, run_timeout, max_retries,
+         initial_backoff, max_backoff, backoff_multiplier, backoff_jitter, pause_after_failures,
+         consecutive_failures, paused_time, pause_reason, definition_hash, fits,
+         CASE WHEN fits THEN job_data END, CASE WHEN fits THEN payload END
+    FROM (SELECT j.*, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size < $4::bigint AS fits
+            FROM unnest($2::text[], $3::text[]) AS u (name, grp),
+                 LATERAL (SELECT *, coalesce(length(job_data), 0) + coalesce(length(payload), 0)
+                                    AS size
+                            FROM qrtz_job_details
+                           WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp
+                           LIMIT 1) j) j)sql";
+
+constexpr char kFind[] = R"sql(
+  SELECT job_name, job_group FROM qrtz_job_details
+   WHERE sched_name = $1 AND ($2 = '' OR job_group = $2) AND ($3 = '' OR job_class_name = $3)
+     AND ($4 = '' OR job_name BETWEEN $4 AND $4 || $5 AND starts_with(job_name, $4))
+     AND (job_name, job_group) > ($6, $7)
+   ORDER BY job_name, job_group LIMIT $8::bigint)sql";
+
+constexpr char kInsert[] = R"sql(
+  INSERT INTO qrtz_job_details (sched_name, is_update_data, job_name, job_group, job_class_name,
+      description, is_durable, requests_recovery, is_nonconcurrent, overlap, max_concurrent_runs,
+      run_timeout, max_retries, initial_backoff, max_backoff, backoff_multiplier, backoff_jitter,
+      pause_after_failures, definition_hash, job_data, payload)
+  SELECT $1::text, false, *
+    FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::bool[], $7::bool[], $8::bool[],
+                $9::text[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[],
+                $14::bigint[], $15::float8[], $16::float8[], $17::bigint[], $18::bigint[],
+                $19::bytea[], $20::bytea[]))sql";
+
+// The same, for jobs that exist.
+const std::string kOverwrite = std::string(kInsert) + R"sql(
+  ON CONFLICT (sched_name, job_name, job_group) DO UPDATE
+     SET (job_class_name, description, is_durable, requests_recovery, is_nonconcurrent, overlap,
+          max_concurrent_runs, run_timeout, max_retries, initial_backoff, max_backoff,
+          backoff_multiplier, backoff_jitter, pause_after_failures, definition_hash, job_data,
+          payload)
+       = (excluded.job_class_name, excluded.description, excluded.is_durable,
+          excluded.requests_recovery, excluded.is_nonconcurrent, excluded.overlap,
+          excluded.max_concurrent_runs, excluded.run_timeout, excluded.max_retries,
+          excluded.initial_backoff, excluded.max_backoff, excluded.backoff_multiplier,
+          excluded.backoff_jitter, excluded.pause_after_failures, excluded.definition_hash,
+          excluded.job_data, excluded.payload))sql";
+
+// Runs while the jobs still have their old handlers.
+constexpr char kCarryHandlers[] = R"sql(
+  UPDATE qrtz_triggers t SET handler = u.handler
+    FROM unnest($2::text[], $3::text[], $4::text[]) AS u (name, grp, handler),
+         LATERAL (SELECT FROM qrtz_job_details
+                   WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp
+                     AND job_class_name <> u.handler LIMIT 1) changed,
+         LATERAL (SELECT ctid FROM qrtz_triggers
+                   WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp OFFSET 0) found
+   WHERE t.ctid = found.ctid)sql";
+
+constexpr char kSaveStatus[] = R"sql(
+  UPDATE qrtz_job_details j
+     SET (consecutive_failures, paused_time, pause_reason) = (u.failures, u.paused, u.reason)
+    FROM unnest($2::text[], $3::text[], $4::bigint[], $5::bigint[], $6::text[])
+           AS u (name, grp, failures, paused, reason),
+         LATERAL (SELECT ctid FROM qrtz_job_details
+                   WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp LIMIT 1) found
+   WHERE j.ctid = found.ctid)sql";
+
+constexpr char kDelete[] = R"sql(
+  DELETE FROM qrtz_job_details WHERE sched_name = $1 AND job_name = $2 AND job_group = $3)sql";
+
+constexpr char kDeleteUnused[] = R"sql(
+  DELETE FROM qrtz_job_details WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM qrtz_job_details
+             WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp AND NOT is_durable)
+      FROM unnest($2::text[], $3::text[]) AS u (name, grp)
+     WHERE NOT EXISTS (SELECT FROM qrtz_triggers
+                        WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp OFFSET 0)
+       AND NOT EXISTS (SELECT FROM qrtz_job_listeners
+                        WHERE sched_name = $1 AND target_job_name = u.name
+                          AND target_job_group = u.grp OFFSET 0))))sql";
+
+// Sorts after every name that it is appended to.
+constexpr char kLastCharacter[] = "\U0010FFFF";
+
+void ReadRetry(Row& row, v1::Job& job) {
+  const int32_t max_retries = row.Int32();
+  const absl::Duration initial_backoff = row.Span();
+  const absl::Duration max_backoff = row.Span();
+  const double multiplier = row.Double();
+  const double jitter = row.Double();
+  if (max_retries == 0) return;
+  v1::RetryPolicy& retry = *job.mutable_retry();
+  retry.set_max_retries(max_retries);
+  *retry.mutable_initial_backoff() = ToProto(initial_backoff);
+  *retry.mutable_max_backoff() = ToProto(max_backoff);
+  retry.set_multiplier(multiplier);
+  retry.set_jitter(jitter);
+}
+
+JobRow ReadJob(Row& row) {
+  JobRow stored;
+  v1::Job& job = stored.job;
+  job.set_name(row.Text());
+  job.set_group(row.Text());
+  job.set_handler(row.Text());
+  job.set_description(row.Text());
+  job.set_durable(row.Bool());
+  job.set_at_most_once(!row.Bool());
+  const bool nonconcurrent = row.Bool();
+  const auto overlap = EnumFromText<v1::Overlap>(row.View());
+  job.set_overlap(!nonconcurrent                       ? v1::OVERLAP_ALLOW
+                  : overlap == v1::OVERLAP_UNSPECIFIED ? v1::OVERLAP_QUEUE
+                                                       : overlap);
+  job.set_max_concurrent_runs(row.Int32());
+  if (const absl::Duration timeout = row.Span(); timeout > absl::ZeroDuration()) {
+    *job.mutable_timeout() = ToProto(timeout);
+  }
+  ReadRetry(row, job);
+  job.set_pause_after_failures(row.Int32());
+  job.set_consecutive_failures(row.Int32());
+  if (auto pause = ReadPause(row, v1::PAUSE_SCOPE_JOB)) *job.mutable_pause() = std::move(*pause);
+  stored.definition_hash = row.OptionalInt();
+  stored.has_input = row.Bool();
+  if (const absl::Status read = DecodeJobData(row.Binary(), *job.mutable_data()); !read.ok()) {
+    job.clear_data();
+    stored.unreadable = "its job's data cannot be read: " + std::string(read.message());
+  }
+  job.set_payload(row.Binary());
+  return stored;
+}
+
+// A column made of one field of the jobs.
+template <typename Get>
+Param Field(std::span<const JobRow* const> jobs, Get get) {
+  return Column(jobs,
+                [&](const JobRow* row) -> decltype(auto) { return std::invoke(get, row->job); });
+}
+
+template <typename Get>
+Param RetryField(std::span<const JobRow* const> jobs, Get get) {
+  return Field(jobs, [&](const v1::Job& job) { return If(job.has_retry(), get(job.retry())); });
+}
+
+void WriteJobs(Namespace& db, const char* sql, std::span<const JobRow* const> jobs) {
+  using v1::Job;
+  db.Write(sql, Field(jobs, &Job::name), Field(jobs, &Job::group), Field(jobs, &Job::handler),
+           Field(jobs, [](const Job& job) { return NullIfEmpty(job.description()); }),
+           Field(jobs, &Job::durable),
+           Field(jobs, [](const Job& job) { return !job.at_most_once(); }),
+           Field(jobs, [](const Job& job) { return job.overlap() > v1::OVERLAP_ALLOW; }),
+           Field(jobs,
+                 [](const Job& job) {
+                   return If(job.overlap() > v1::OVERLAP_QUEUE, EnumText(job.overlap()));
+                 }),
+           Field(jobs, [](const Job& job) { return NullIfZero(job.max_concurrent_runs()); }),
+           Field(jobs, [](const Job& job) { return NullIfZero(FromProto(job.timeout())); }),
+           RetryField(jobs, [](const auto& retry) { return retry.max_retries(); }),
+           RetryField(jobs, [](const auto& retry) { return FromProto(retry.initial_backoff()); }),
+           RetryField(jobs, [](const auto& retry) { return FromProto(retry.max_backoff()); }),
+           RetryField(jobs, [](const auto& retry) { return retry.multiplier(); }),
+           RetryField(jobs, [](const auto& retry) { return retry.jitter(); }),
+           Field(jobs, [](const Job& job) { return NullIfZero(job.pause_after_failures()); }),
+           Column(jobs, &JobRow::definition_hash),
+           Field(jobs, [](const Job& job) { return Bytes{EncodeJobData(job.data())}; }),
+           Field(jobs, [](const Job& job) { return BytesOrNull(job.payload()); }));
+}
+
+}  // namespace
+
+int RunLimit(const v1::Job& job) {
+  return job.overlap() > v1::OVERLAP_ALLOW ? 1 : job.max_concurrent_runs();
+}
+
+Jobs LoadJobs(Namespace& db, std::span<const Key> keys, size_t input_bytes) {
+  Jobs jobs;
+  if (keys.empty()) return jobs;
+  const std::vector<Key> distinct = Distinct(keys);
+  jobs.reserve(distinct.size());
+  db.Read(kLoad, Column(distinct, &Key::name), Column(distinct, &Key::group), input_bytes)
+      .ForEach([&](Row& row) {
+        JobRow stored = ReadJob(row);
+        Key key = KeyOf(stored.job);
+        jobs.emplace(std::move(key), std::move(stored));
+      });
+  return jobs;
+}
+
+std::vector<Key> FindJobs(Namespace& db, const JobFilter& filter, const Key& after, int limit) {
+  return db
+      .ReadFiltered(kFind, filter.group, filter.handler, filter.name_prefix, kLastCharacter,
+                    after.name, after.group, limit)
+      .Map(ReadKey);
+}
+
+void InsertJobs(Namespace& db, std::span<const JobRow* const> jobs) {
+  if (!jobs.empty()) WriteJobs(db, kInsert, jobs);
+}
+
+void UpdateJobs(Namespace& db, std::span<const JobRow* const> jobs) {
+  if (jobs.empty()) return;
+  db.Write(kCarryHandlers, Field(jobs, &v1::Job::name), Field(jobs, &v1::Job::group),
+           Field(jobs, &v1::Job::handler));
+  WriteJobs(db, kOverwrite.c_str(), jobs);
+}
+
+void SaveJobStatus(Namespace& db, std::span<const JobRow* const> jobs) {
+  using v1::Job;
+  db.WriteExactly(
+      jobs.size(), kSaveStatus, Field(jobs, &Job::name), Field(jobs, &Job::group),
+      Field(jobs, [](const Job& job) { return NullIfZero(job.consecutive_failures()); }),
+      Field(
+          jobs,
+          [](const Job& job) { return If(job.has_pause(), FromProto(job.pause().pause_time())); }),
+      Field(jobs, [](const Job& job) { return NullIfEmpty(job.pause().reason()); }));
+}
+
+void DeleteJob(Namespace& db, const Key& key) { db.WriteExactly(1, kDelete, key.name, key.group); }
+
+size_t DeleteUnusedJobs(Namespace& db, std::span<const Key> keys) {
+  if (keys.empty()) return 0;
+  return db.Write(kDeleteUnused, Column(keys, &Key::name), Column(keys, &Key::group)).affected();
+}
+
+}  // namespace detent::store

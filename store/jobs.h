@@ -1,0 +1,64 @@
+// QRTZ_JOB_DETAILS.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/container/node_hash_map.h"
+#include "detent/v1/job.pb.h"
+#include "store/key.h"
+#include "store/transaction.h"
+
+namespace detent::store {
+
+struct JobRow {
+  v1::Job job;
+  std::optional<int64_t> definition_hash;
+  // Whether `job` has its data and payload.
+  bool has_input = true;
+  // Why the stored data cannot be read, if so.
+  std::string unreadable;
+};
+
+using Jobs = absl::node_hash_map<Key, JobRow>;
+
+inline constexpr size_t kNoInput = 0;
+inline constexpr size_t kAllInput = SIZE_MAX / 2;
+
+// How many runs of the job may go at once; 0 for any number.
+int RunLimit(const v1::Job& job);
+
+// Returns those of `keys` that exist. Data and payloads are read, in the order of `keys`, until
+// they have filled `input_bytes`.
+Jobs LoadJobs(Namespace& db, std::span<const Key> keys, size_t input_bytes);
+
+struct JobFilter {
+  std::string group;
+  std::string handler;
+  std::string name_prefix;
+};
+
+// The keys after `after`, by name and then group.
+std::vector<Key> FindJobs(Namespace& db, const JobFilter& filter, const Key& after, int limit);
+
+void InsertJobs(Namespace& db, std::span<const JobRow* const> jobs);
+
+// Overwrites existing jobs, which must have their input, and carries a new handler to their
+// triggers.
+void UpdateJobs(Namespace& db, std::span<const JobRow* const> jobs);
+
+// Writes only the pause and the count of failures.
+void SaveJobStatus(Namespace& db, std::span<const JobRow* const> jobs);
+
+// The job must have no triggers.
+void DeleteJob(Namespace& db, const Key& key);
+
+// Deletes those of `keys` that are not durable and that no trigger or listener would run. Returns
+// how many.
+size_t DeleteUnusedJobs(Namespace& db, std::span<const Key> keys);
+
+}  // namespace detent::store

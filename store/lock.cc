@@ -1,0 +1,64 @@
+#include "store/lock.h"
+
+namespace detent::store {
+namespace {
+
+// A statement of its own: one that also read would see rows from before the wait.
+constexpr char kLock[] = R"sql(
+  SELECT 1 FROM qrtz_locks WHERE sched_name = $1 AND lock_name = $2 FOR UPDATE)sql";
+
+constexpr char kCreateLock[] = R"sql(
+  WITH namespace AS (
+    INSERT INTO qrtz_namespaces (sched_name) VALUES ($1::text) ON CONFLICT DO NOTHING)
+  INSERT INTO qrtz_locks (sched_name, lock_name) VALUES ($1::text, $2::text)
+  ON CONFLICT DO NOTHING)sql";
+
+constexpr char kStartTurn[] = R"sql(
+  SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint, nextval('qrtz_turns'),
+         EXISTS (SELECT FROM qrtz_paused_trigger_grps WHERE sched_name = $1)
+           OR EXISTS (SELECT FROM qrtz_paused_job_grps WHERE sched_name = $1),
+         EXISTS (SELECT FROM qrtz_past_pauses WHERE sched_name = $1),
+         EXISTS (SELECT FROM qrtz_job_listeners WHERE sched_name = $1),
+         EXISTS (SELECT FROM qrtz_revisions WHERE sched_name = $1))sql";
+
+constexpr char kReadClock[] = R"sql(
+  SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint)sql";
+
+// A backend that has written or locked something and has since been waiting for its client. No
+// timeout covers all such cases: a client may stop halfway through sending a statement.
+constexpr char kEvict[] = R"sql(
+  SELECT coalesce(host(client_addr), 'a local socket'), pg_terminate_backend(pid)
+    FROM pg_stat_activity
+   WHERE datname = current_database() AND usename = session_user AND application_name = $1
+     AND backend_xid IS NOT NULL AND wait_event IN ('ClientRead', 'ClientWrite')
+     AND state_change < clock_timestamp() - interval '1.5 s')sql";
+
+void Lock(Namespace& db, const char* name) {
+  // A missing row locks nothing and raises no error.
+  while (db.Read(kLock, name).empty()) db.Read(kCreateLock, name);
+}
+
+}  // namespace
+
+TurnStart LockNamespace(Namespace& db, bool recovering) {
+  if (recovering) Lock(db, "STATE_ACCESS");
+  Lock(db, "TRIGGER_ACCESS");
+  const Rows rows = db.Read(kStartTurn);
+  Row row = rows[0];
+  return {.now = absl::FromUnixMicros(row.Int()),
+          .turn = row.Int(),
+          .has_group_pauses = row.Bool(),
+          .has_past_pauses = row.Bool(),
+          .has_listeners = row.Bool(),
+          .has_revisions = row.Bool()};
+}
+
+std::vector<std::string> EvictStuckNodes(Transaction& transaction) {
+  return transaction.Run(kEvict, kApplicationName).Map(&Row::Text);
+}
+
+absl::Time ReadClock(Transaction& transaction) {
+  return absl::FromUnixMicros(transaction.Run(kReadClock)[0].Int());
+}
+
+}  // namespace detent::store

@@ -1,0 +1,33 @@
+// The namespace's rows of QRTZ_LOCKS.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "store/transaction.h"
+
+namespace detent::store {
+
+// What a turn learns once it holds the lock. The flags spare it statements that would find nothing.
+struct TurnStart {
+  absl::Time now;    // The database's clock, to the microsecond.
+  int64_t turn = 0;  // Higher than that of every earlier turn in the namespace.
+  bool has_group_pauses = false;
+  bool has_past_pauses = false;
+  bool has_listeners = false;
+  bool has_revisions = false;
+};
+
+// Takes TRIGGER_ACCESS, and STATE_ACCESS before it if `recovering`, making the rows if they are
+// missing. Throws a kBusy error after about a second of waiting.
+TurnStart LockNamespace(Namespace& db, bool recovering);
+
+// Ends the transactions of Detent nodes that have frozen or been cut off while holding locks.
+// Returns their client addresses.
+std::vector<std::string> EvictStuckNodes(Transaction& transaction);
+
+absl::Time ReadClock(Transaction& transaction);
+
+}  // namespace detent::store

@@ -1,0 +1,82 @@
+#include "store/migrations.h"
+
+#include <fmt/format.h>
+
+#include <iterator>
+
+#include "store/transaction.h"
+
+namespace detent::store {
+namespace {
+
+// The files of migrations/, in order.
+constexpr const char* kMigrations[] = {
+#include "store/migrations.inc"
+};
+constexpr int kLatestVersion = std::size(kMigrations);
+constexpr int kOldestPostgres = 14;
+
+// The key is "detent" in ASCII. A node that waits here is behind one that is migrating.
+constexpr char kLockSchema[] = R"sql(
+  SET LOCAL lock_timeout = 0;
+  SET LOCAL enable_seqscan = on; SET LOCAL enable_sort = on; SET LOCAL enable_hashjoin = on;
+  SELECT pg_advisory_xact_lock(110386840825460))sql";
+
+constexpr char kInspect[] = R"sql(
+  SELECT current_setting('server_version_num')::int / 10000,
+         bool_or(tablename = 'qrtz_migrations'), min(tablename)
+    FROM pg_tables
+   WHERE schemaname = current_schema() AND tablename ILIKE 'qrtz\_%')sql";
+
+constexpr char kCreateLedger[] = R"sql(
+  CREATE TABLE qrtz_migrations (
+    version    integer PRIMARY KEY,
+    applied_at timestamptz NOT NULL DEFAULT now()))sql";
+
+absl::StatusOr<SchemaVersions> MigrateOn(Connection& connection) {
+  Transaction transaction(connection, Connection::Access::kWrite);
+  connection.RunScript(kLockSchema);
+  const Rows found = transaction.Run(kInspect);
+  Row row = found[0];
+  const int64_t postgres = row.Int();
+  const bool ours = row.Bool();
+  const std::string some_table = row.Text();
+  if (postgres < kOldestPostgres) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the server is PostgreSQL {}; Detent needs {} or later", postgres, kOldestPostgres));
+  }
+  if (!ours && !some_table.empty()) {
+    return absl::FailedPreconditionError(fmt::format(
+        "the database has Quartz tables, such as {}, that Detent did not make; they were left "
+        "unchanged. Give Detent a database or schema of its own",
+        some_table));
+  }
+  if (!ours) connection.RunScript(kCreateLedger);
+
+  const int before = transaction.Run("SELECT max(version) FROM qrtz_migrations")[0].Int32();
+  if (before > kLatestVersion) {
+    return absl::FailedPreconditionError(
+        fmt::format("the database's schema is version {}, newer than the version {} that this "
+                    "detentd knows; run a newer detentd",
+                    before, kLatestVersion));
+  }
+  for (int version = before + 1; version <= kLatestVersion; ++version) {
+    connection.RunScript(kMigrations[version - 1]);
+    transaction.Run("INSERT INTO qrtz_migrations (version) VALUES ($1::bigint)", version);
+  }
+  transaction.Commit();
+  return SchemaVersions{.before = before, .after = kLatestVersion};
+}
+
+}  // namespace
+
+absl::StatusOr<SchemaVersions> Migrate(Database& database) {
+  try {
+    Connection connection(database, std::chrono::hours(1));
+    return MigrateOn(connection);
+  } catch (const DatabaseError& error) {
+    return error.ToStatus();
+  }
+}
+
+}  // namespace detent::store

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "store/connection.h"
+#include "store/sql.h"
+
+namespace detent::store {
+
+// A transaction, rolled back unless it is committed.
+class Transaction {
+ public:
+  Transaction(Connection& connection, Connection::Access access) : connection_(connection) {
+    connection_.Begin(access);
+  }
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction() {
+    if (!committed_) connection_.Rollback();
+  }
+
+  template <typename... Args>
+  Rows Run(const char* sql, Args&&... args) {
+    return connection_.Run(sql, Params(std::forward<Args>(args)...), Connection::Plan::kOnce);
+  }
+
+  // For a statement whose optional filters decide its plan.
+  template <typename... Args>
+  Rows RunFiltered(const char* sql, Args&&... args) {
+    return connection_.Run(sql, Params(std::forward<Args>(args)...), Connection::Plan::kEachTime);
+  }
+
+  void Commit() {
+    connection_.Commit();
+    committed_ = true;
+  }
+
+ private:
+  template <typename... Args>
+  static std::vector<Param> Params(Args&&... args) {
+    std::vector<Param> params;
+    params.reserve(sizeof...(args));
+    (params.push_back(ToParam(std::forward<Args>(args))), ...);
+    return params;
+  }
+
+  Connection& connection_;
+  bool committed_ = false;
+};
+
+// A transaction as seen from one namespace, whose name is $1 in every statement.
+class Namespace {
+ public:
+  Namespace(Transaction& transaction, std::string name)
+      : transaction_(transaction), name_(std::move(name)) {}
+
+  template <typename... Args>
+  Rows Read(const char* sql, Args&&... args) {
+    return transaction_.Run(sql, name_, std::forward<Args>(args)...);
+  }
+
+  template <typename... Args>
+  Rows ReadFiltered(const char* sql, Args&&... args) {
+    return transaction_.RunFiltered(sql, name_, std::forward<Args>(args)...);
+  }
+
+  // `sql` must affect or return a row if it changes anything.
+  template <typename... Args>
+  Rows Write(const char* sql, Args&&... args) {
+    Rows rows = Read(sql, std::forward<Args>(args)...);
+    changed_ = changed_ || rows.affected() > 0;
+    return rows;
+  }
+
+  // Writes exactly `count` rows that were read before. Anything else means that someone changed
+  // them without the lock, and the transaction must start again.
+  template <typename... Args>
+  void WriteExactly(size_t count, const char* sql, Args&&... args) {
+    if (count > 0 && Write(sql, std::forward<Args>(args)...).affected() != count) {
+      throw DatabaseError(DatabaseError::Kind::kBusy, "rows were changed without the lock");
+    }
+  }
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool changed() const { return changed_; }
+  [[nodiscard]] Transaction& transaction() const { return transaction_; }
+
+ private:
+  Transaction& transaction_;
+  std::string name_;
+  bool changed_ = false;
+};
+
+}  // namespace detent::store
