@@ -1,0 +1,21 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+
+add_library(detent_failure_support STATIC faults.cc fixture.cc)
+target_link_libraries(detent_failure_support
+  PUBLIC detent_test_support PRIVATE detent_options detent_client)
+
+detent_add_process_test(detent_failure_test SHARDS 6 ALSO_VIA_PGBOUNCER SOURCES
+  clock_test.cc connection_test.cc damage_test.cc database_test.cc lock_test.cc node_test.cc
+  worker_test.cc)
+target_link_libraries(detent_failure_test PRIVATE detent_failure_support PkgConfig::httplib)
+
+detent_add_process_test(detent_slow_failure_test SLOW SHARDS 2 SOURCES
+  failover_test.cc slow_test.cc)
+target_link_libraries(detent_slow_failure_test PRIVATE detent_failure_support)
+
+add_executable(recovery_bench recovery_bench.cc)
+target_link_libraries(recovery_bench PRIVATE
+  detent_options detent_failure_support absl::str_format CLI11::CLI11)
+add_dependencies(recovery_bench detent_test_worker)
