@@ -37,9 +37,10 @@ TEST_F(LifecycleTest, SigtermSendsWorkersOnWithTheirFires) {
 }
 
 TEST_F(LifecycleTest, FlagsCanComeFromTheEnvironment) {
-  const Process process(
-      {DetentdProgram()},
-      {.environment = {{"DETENT_DATABASE_URL", database_url()}, {"DETENT_LISTEN", "127.0.0.1:0"}}});
+  const Process process({DetentdProgram()},
+                        {.environment = {{"DETENT_DATABASE_URL", database_url()},
+                                         {"DETENT_LISTEN", "127.0.0.1:0"},
+                                         {"DETENT_HTTP_LISTEN", "127.0.0.1:0"}}});
   const Api own("127.0.0.1:" +
                 std::to_string(std::stoi(process.AwaitLog("listening on 127.0.0.1:"))));
   EXPECT_TRUE(Eventually([&] { return own.IsServing(); }));
@@ -48,8 +49,9 @@ TEST_F(LifecycleTest, FlagsCanComeFromTheEnvironment) {
 }
 
 TEST_F(LifecycleTest, APortInUseIsRefused) {
-  const Finished second = RunCommand(
-      {DetentdProgram(), "--database-url", database_url(), "--listen", node().address()});
+  const Finished second =
+      RunCommand({DetentdProgram(), "--database-url", database_url(), "--listen", node().address(),
+                  "--http-listen", "127.0.0.1:0"});
   EXPECT_NE(second.exit_code, 0);
   EXPECT_THAT(second.output, HasSubstr(node().address()));
 }

@@ -21,7 +21,8 @@ void Node::Restart() {
 }
 
 void Node::Launch() {
-  std::vector<std::string> command = {DetentdProgram(), "--listen", address()};
+  std::vector<std::string> command = {DetentdProgram(), "--listen", address(), "--http-listen",
+                                      http_port_.address()};
   if (!options_.database_url.empty()) {
     command.insert(command.end(), {"--database-url", options_.database_url});
   }

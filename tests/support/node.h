@@ -18,7 +18,7 @@ struct NodeOptions {
   std::map<std::string, std::string> environment;
 };
 
-// A real detentd, on a loopback port that it keeps across restarts.
+// A real detentd, on loopback ports that it keeps across restarts.
 class Node {
  public:
   // Starts the process and does not wait for it.
@@ -31,6 +31,7 @@ class Node {
   void Restart();
 
   [[nodiscard]] int port() const { return port_.number(); }
+  [[nodiscard]] int http_port() const { return http_port_.number(); }
   [[nodiscard]] std::string address() const { return port_.address(); }
   [[nodiscard]] const Api& api() const { return api_; }
   [[nodiscard]] const Process& process() const { return *process_; }
@@ -40,6 +41,7 @@ class Node {
 
   NodeOptions options_;
   Port port_;
+  Port http_port_;
   Api api_;
   std::unique_ptr<Process> process_;
 };
