@@ -102,7 +102,8 @@ void Invocation::Refuse(const std::vector<std::string>& flags, const std::string
 }
 
 ClientOptions Invocation::client_options() const {
-  ClientOptions options{.servers = Each("--server"), .namespace_name = Text("--namespace")};
+  ClientOptions options{.namespace_name = Text("--namespace")};
+  if (Has("--server")) options.servers = {Text("--server")};
   if (Has("--deadline")) options.deadline = Span("--deadline");
   return options;
 }

@@ -104,9 +104,9 @@ TEST_F(CliTest, AddReachesEveryKindOfSchedule) {
       {{"--every", "5m", "--repeat", "3"}, "simple { interval { seconds: 300 } repeat_count: 3 }"},
       {{"--every", "2 months", "--tz", "Europe/Berlin", "--skip-missing-hour"},
        "calendar_interval { interval: 2 unit: UNIT_MONTH skip_day_if_hour_does_not_exist: true }"},
-      {{"--every", "90m", "--between", "9am-5:30pm", "--days", "sat,sun"},
+      {{"--every", "90m", "--between", "9am-5:30pm", "--days", "Fri to sat"},
        "daily_time_interval { interval: 90 unit: UNIT_MINUTE end_time_of_day: '17:30:00' "
-       "days_of_week: ['SAT', 'SUN'] }"},
+       "days_of_week: ['FRI', 'SAT'] }"},
   };
   for (const auto& [flags, trigger] : cases) {
     SCOPED_TRACE(trigger);
@@ -129,6 +129,7 @@ TEST_F(CliTest, MistakesGetAMessageAndTheirOwnExitCode) {
       {{"add", "job"}, 2, "no schedule"},
       {{"add", "job", "--in", "5"}, 2, "--in: \"5\" has no unit"},
       {{"add", "job", "--in", "5m", "--every", "5m"}, 2, "do not go together"},
+      {{"add", "job", "--in", "5m", "--in", "6m"}, 2, "--in"},
       {{"add", "job", "--in", "5m", "--days", "MON"}, 2, "--days needs --every"},
       {{"add", "job", "--in", "5m", "--backoff", "1s"}, 2, "needs --retries"},
       {{"add", "job", "--in", "5m", "--payload-file", "/dev/zero"}, 2, "1 MiB"},
