@@ -24,3 +24,15 @@ target_link_libraries(detent_chaos_checker_test PRIVATE
   detent_options detent_chaos_checker GTest::gmock_main)
 add_test(NAME detent_chaos_checker_test COMMAND detent_chaos_checker_test)
 set_tests_properties(detent_chaos_checker_test PROPERTIES LABELS unit)
+
+# Leases run out when processes get no CPU, so no other test runs beside these two.
+add_test(NAME detent_chaos
+  COMMAND detent_chaos --seed 1 --minutes 0.75 --rate 200 --lease 7 --exclusive-lease 15)
+set_tests_properties(detent_chaos PROPERTIES LABELS cluster TIMEOUT 1200 RUN_SERIAL TRUE)
+
+set(mutants ${CMAKE_CURRENT_SOURCE_DIR}/mutants/run)
+add_test(NAME detent_chaos_mutants COMMAND ${mutants} $<TARGET_FILE:detent_chaos>)
+set_tests_properties(detent_chaos_mutants PROPERTIES LABELS slow TIMEOUT 3600 RUN_SERIAL TRUE)
+
+add_test(NAME detent_chaos_mutants_apply COMMAND ${mutants} --check)
+set_tests_properties(detent_chaos_mutants_apply PROPERTIES LABELS unit)

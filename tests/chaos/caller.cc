@@ -15,6 +15,11 @@ using Kind = Call::Kind;
 using test::FromProto;
 using test::ToProto;
 
+std::string NewRequestId() {
+  static std::atomic<int64_t> count = 0;
+  return absl::StrCat("request-", ++count);
+}
+
 absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename Response>
 absl::Status StatusOf(const absl::StatusOr<Response>& answer) {
@@ -93,10 +98,7 @@ Caller::Caller(const std::vector<std::string>& servers, Notebook& notebook)
 
 template <typename Request, typename Answer>
 Answer Caller::Send(Answer (Client::*method)(Request) const, Request request) {
-  static std::atomic<int64_t> requests = 0;
-  if constexpr (requires { request.request_id(); }) {
-    request.set_request_id(absl::StrCat("request-", ++requests));
-  }
+  if constexpr (requires { request.request_id(); }) request.set_request_id(NewRequestId());
   const absl::Time deadline = Now() + 2 * test::kPatience;
   while (true) {
     Answer answer = (client_.*method)(request);

@@ -194,6 +194,15 @@ TEST(CheckerTest, EachTimeFiresAtMostOnceAndNotEarly) {
 }
 
 TEST(CheckerTest, EachTimeIsAccountedFor) {
+  // The times are 10 s, and then 15, 20, 25 and 30 s.
+  const auto across_a_change = [](int count) {
+    return [count](Story& s) {
+      s.Define(12, {.start = At(15), .period = absl::Seconds(5)});
+      s.Pause(5, 22);
+      s.PassOver(v1::FIRE_STATE_SKIPPED).count = count;
+      s.Fire("f25", 25);
+    };
+  };
   ExpectVerdicts({
       {"a time vanishes", "G3 not accounted for", [](Story& s) { s.Drop(1); }},
       {"a one-off vanishes", "G3 not accounted for",
@@ -227,10 +236,11 @@ TEST(CheckerTest, EachTimeIsAccountedFor) {
        }},
       {"a count too high", "G3 wrong range or count",
        [](Story& s) {
+         s.Pause(5, 22);
          s.PassOver(v1::FIRE_STATE_SKIPPED).count = 3;
-         s.Fire("f10", 10);
-         s.Fire("f20", 20);
        }},
+      {"one record for two schedules", "", across_a_change(3)},
+      {"the same, with a count too low", "G3 wrong range or count", across_a_change(2)},
   });
 }
 

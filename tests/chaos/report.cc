@@ -32,9 +32,10 @@ std::string Line(const std::string& label, const absl::AlphaNum& value,
 std::string MedianAndLongest(std::vector<absl::Duration> spans) {
   if (spans.empty()) return "";
   std::ranges::sort(spans);
-  return absl::StrFormat("median %.3f s, longest %.3f s",
-                         absl::ToDoubleSeconds(spans[spans.size() / 2]),
-                         absl::ToDoubleSeconds(spans.back()));
+  return absl::StrFormat(
+      "median %.3f s, longest %.3f s",
+      absl::ToDoubleSeconds(spans[(spans.size() - 1) / 2] + spans[spans.size() / 2]) / 2,
+      absl::ToDoubleSeconds(spans.back()));
 }
 
 std::string HistoryFigures(const Evidence& evidence, absl::Duration length) {

@@ -36,6 +36,7 @@ struct Stretch {
 // The stretch in which a trigger had one schedule.
 struct Era : Stretch {
   Schedule schedule;
+  absl::Time owed_from;
 
   [[nodiscard]] absl::Duration step() const { return std::max(schedule.period, kTick); }
 
@@ -53,6 +54,9 @@ struct Era : Stretch {
   // Whether `time` can have been one of its scheduled times.
   [[nodiscard]] bool MayOwe(absl::Time time) const {
     return time <= std::min(Last(), latest_end()) && First(time) == time;
+  }
+  [[nodiscard]] bool SurelyOwes(absl::Time time) const {
+    return time >= owed_from && time <= earliest_end() && MayOwe(time);
   }
 };
 
@@ -75,7 +79,7 @@ class TriggerCheck {
       if (record->trigger == name_) CheckPassed(*record);
     }
     CheckNoTimeCountsTwice();
-    for (size_t i = 0; i < eras_.size(); ++i) CheckNoTimeIsMissing(i, healed);
+    for (const Era& era : eras_) CheckNoTimeIsMissing(era, healed);
     if (last_start < healed && std::ranges::any_of(
                                    eras_,
                                    [&](const Era& era) {
@@ -97,9 +101,22 @@ class TriggerCheck {
     const bool begins =
         defined != call.schedules.end() && !(live && eras_.back().schedule == defined->second);
     if (live && (removes || begins)) eras_.back().closing = &call;
-    if (begins) eras_.push_back({{.opening = &call}, defined->second});
+    if (begins) {
+      eras_.push_back({{.opening = &call}, defined->second, OwedFrom(call, defined->second)});
+    }
     if (call.kind == Kind::kPause && !paused) pauses_.push_back({.opening = &call});
     if (paused && (removes || call.kind == Kind::kResume)) pauses_.back().closing = &call;
+  }
+
+  // A new schedule need not make up for times that are long past, or that the one before it had
+  // got beyond.
+  [[nodiscard]] absl::Time OwedFrom(const Call& call, const Schedule& schedule) const {
+    const absl::Time defined = call.answered + kTick;
+    if (schedule.period > absl::ZeroDuration() &&
+        defined - schedule.start > job_.rules.misfire_threshold) {
+      return defined;
+    }
+    return eras_.empty() ? schedule.start : eras_.back().latest_end();
   }
 
   void CheckFire(const Record& fire) {
@@ -118,18 +135,24 @@ class TriggerCheck {
     }
   }
 
+  // A record may run on from one schedule into the next. Whether the times around such a change
+  // were scheduled is unknown, so its count has two bounds. They are equal for any other record.
   void CheckPassed(const Record& record) {
-    const auto era = std::ranges::find_if(eras_, [&](const Era& candidate) {
-      return candidate.MayOwe(record.scheduled) && candidate.MayOwe(record.last_scheduled) &&
-             record.count > 0 &&
-             record.last_scheduled - record.scheduled == candidate.step() * (record.count - 1);
-    });
-    if (era == eras_.end()) {
-      findings_.Add("G3 wrong range or count", Describe(record));
-      return;
+    std::set<absl::Time> possible;
+    std::set<absl::Time> sure = {record.scheduled, record.last_scheduled};
+    for (const Era& era : eras_) {
+      for (absl::Time time = era.First(record.scheduled);
+           time <= record.last_scheduled && era.MayOwe(time); time += era.step()) {
+        possible.insert(time);
+        if (era.SurelyOwes(time)) sure.insert(time);
+      }
     }
-    for (int64_t i = 0; i < record.count; ++i) {
-      accounts_[record.scheduled + era->step() * i].push_back(&record);
+    if (!std::ranges::includes(possible, sure) || record.count < std::ssize(sure) ||
+        record.count > std::ssize(possible)) {
+      findings_.Add("G3 wrong range or count", Describe(record));
+    }
+    for (const absl::Time time : record.count == std::ssize(possible) ? possible : sure) {
+      accounts_[time].push_back(&record);
     }
     if (record.reason.empty() || record.last_scheduled > record.end || !HasCause(record)) {
       findings_.Add("G3 left out without a cause", Describe(record));
@@ -153,34 +176,20 @@ class TriggerCheck {
            (paused(record.scheduled) && paused(record.last_scheduled));
   }
 
-  // A schedule that starts in the past may share a time with the one before it. Each may then
-  // account for that time, but only one by a fire.
   void CheckNoTimeCountsTwice() {
     for (const auto& [time, records] : accounts_) {
       if (records.size() == 1) continue;
-      const auto owing =
-          std::ranges::count_if(eras_, [at = time](const Era& era) { return era.MayOwe(at); });
-      const auto fires = std::ranges::count(records, 1, &Record::attempt);
-      if (fires <= 1 && std::ssize(records) <= owing) continue;
-      findings_.Add(fires > 1 ? "G2 fired twice" : "G3 accounted for twice",
+      const bool fired_twice = std::ranges::count(records, 1, &Record::attempt) > 1;
+      findings_.Add(fired_twice ? "G2 fired twice" : "G3 accounted for twice",
                     absl::StrCat(Describe(*records[0]), " and ", Describe(*records[1])));
     }
   }
 
-  void CheckNoTimeIsMissing(size_t index, absl::Time healed) {
-    const Era& era = eras_[index];
-    // A schedule owes no times from before its call if they are long past, or if its forerunner
-    // had got beyond them.
-    absl::Time from = index == 0 ? era.schedule.start : eras_[index - 1].latest_end();
-    const absl::Time defined = era.opening->answered + kTick;
-    if (era.schedule.period > absl::ZeroDuration() &&
-        defined - era.schedule.start > job_.rules.misfire_threshold) {
-      from = defined;
-    }
-    absl::Time until = std::min(era.Last(), era.earliest_end());
-    if (until == absl::InfiniteFuture()) until = healed;
+  void CheckNoTimeIsMissing(const Era& era, absl::Time healed) {
+    const bool endless = era.closing == nullptr && era.Last() == absl::InfiniteFuture();
     std::vector<absl::Time> missing;
-    for (absl::Time time = era.First(from); time <= until; time += era.step()) {
+    for (absl::Time time = era.First(era.owed_from);
+         era.SurelyOwes(time) && !(endless && time > healed); time += era.step()) {
       if (!accounts_.contains(time)) missing.push_back(time);
     }
     if (missing.empty()) return;
