@@ -134,7 +134,8 @@ TEST_F(F13DamagedTriggers, AreInErrorWithAReasonAndTheRestFire) {
     auto request = Schedule(each.name, At(FromNow()));
     request.set_replace(true);
     api().Must(request);
-    AwaitStory(api(), each.name, {"1 SUCCEEDED"});
+    EXPECT_TRUE(Eventually(
+        [&] { return testing::Value(Story(api(), each.name), testing::Contains("1 SUCCEEDED")); }));
   }
 }
 

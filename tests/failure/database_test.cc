@@ -167,7 +167,7 @@ class F25Health : public DatabaseFailureTest {
     });
   }
 
-  const Node& watched = StartNodeBehindProxy({.flags = {"--http-listen", "127.0.0.1:0"}});
+  const Node& watched = StartNodeBehindProxy();
 };
 
 TEST_F(F25Health, ReadinessFollowsADatabaseThatStopsAndLivenessDoesNot) {

@@ -92,11 +92,11 @@ std::string AwaitOutcome(const WorkerProcess& worker) {
   return worker.Attempts().front().outcome;
 }
 
-Node& FailureTest::StartNodeBehindProxy(NodeOptions options) {
+Node& FailureTest::StartNodeBehindProxy() {
   // The map's key is known only once the node exists, and the node needs the proxy's port.
   auto entry = proxies_.extract(proxies_.emplace(nullptr, PortIn(database_url())).first);
-  options.database_url = DatabaseUrl({entry.mapped().port()}, database().name());
-  Node& started = StartNode(std::move(options));
+  Node& started =
+      StartNode({.database_url = DatabaseUrl({entry.mapped().port()}, database().name())});
   entry.key() = &started;
   proxies_.insert(std::move(entry));
   return started;

@@ -54,7 +54,7 @@ class FailureTest : public ClusterTest {
   using ClusterTest::ClusterTest;
 
   // Starts a node that reaches the database through a proxy of its own.
-  Node& StartNodeBehindProxy(NodeOptions options = {});
+  Node& StartNodeBehindProxy();
   Proxy& ProxyOf(const Node& node) { return proxies_.at(&node); }
 
   // A worker whose lease no fault here outlasts. Without `home` it knows all nodes.
