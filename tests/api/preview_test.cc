@@ -121,7 +121,7 @@ TEST_F(PreviewTest, TheNumberOfFieldsChoosesTheDialect) {
   const absl::Time after = absl::FromUnixSeconds(946'684'800);
   const std::pair<std::string, std::vector<int>> days_of_january[] = {
       {"0 0 0 ? * 1", {2, 9}}, {"0 0 * * 1", {3, 10}},     {"0 0 5 * 1", {3, 5}},
-      {"@weekly", {2, 9}},     {"0 0 0 * * MON", {3, 10}}, {" 0 0\\t0 ? * mon\\r\\n", {3, 10}},
+      {"@weekly", {2, 9}},     {"0 0 0 * * MON", {3, 10}}, {R"( 0 0\t0 ? * mon\r\n)", {3, 10}},
   };
   for (const auto& [expression, days] : days_of_january) {
     const auto request = StrCat("count: 2 after ", Stamp(after), " trigger { cron { expression: '",
