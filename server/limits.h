@@ -1,4 +1,4 @@
-// The limits that users can meet. docs/limits.md lists them.
+// The limits that users can meet. docs/operations.md lists them.
 #pragma once
 
 #include <chrono>

@@ -112,8 +112,8 @@ class Inbox : public pqxx::notification_receiver {
 }  // namespace
 
 struct Connection::Link {
-  explicit Link(Database& database)
-      : connection(database.ConnectionString()),
+  Link(Database& database, Database::Hosts hosts)
+      : connection(database.ConnectionString(hosts)),
         quiet(connection),
         watch(database.StartWatching(connection.sock())) {
     ForbidReconnecting(connection);
@@ -130,8 +130,9 @@ struct Connection::Link {
   std::optional<Inbox> inbox;
 };
 
-Connection::Connection(Database& database, std::chrono::milliseconds patience)
-    : database_(database), patience_(patience) {}
+Connection::Connection(Database& database, std::chrono::milliseconds patience,
+                       Database::Hosts hosts)
+    : database_(database), patience_(patience), hosts_(hosts) {}
 
 Connection::~Connection() = default;
 
@@ -170,7 +171,7 @@ void Connection::Connect() {
   if (link_ && !link_->watch->cut) return;
   link_.reset();
   try {
-    link_ = std::make_unique<Link>(database_);
+    link_ = std::make_unique<Link>(database_, hosts_);
   } catch (const std::exception& error) {
     throw DatabaseError(Kind::kUnreachable, FirstLine(error));
   }
@@ -194,6 +195,10 @@ void Connection::Begin(Access access) {
                                                 : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
   if (pooled_) script += ";" + Settings(true, patience_);
   RunScript(script);
+}
+
+void Connection::PreferThisHost() {
+  if (link_) database_.Prefer(link_->connection.hostname(), link_->connection.port());
 }
 
 void Connection::Commit() { RunScript("COMMIT"); }

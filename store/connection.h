@@ -27,7 +27,8 @@ class Connection {
   };
 
   // A statement that takes longer than `patience` breaks the connection.
-  Connection(Database& database, std::chrono::milliseconds patience);
+  Connection(Database& database, std::chrono::milliseconds patience,
+             Database::Hosts hosts = Database::Hosts::kPreferred);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -45,6 +46,9 @@ class Connection {
   std::vector<std::string> AwaitNotifications(const std::string& channel,
                                               std::chrono::milliseconds timeout);
 
+  // Sends the other connections to the host that this one has reached.
+  void PreferThisHost();
+
   // Whether a pooler stands in between, as last seen. Notifications do not arrive through one.
   [[nodiscard]] bool pooled() const { return pooled_; }
 
@@ -57,6 +61,7 @@ class Connection {
 
   Database& database_;
   std::chrono::milliseconds patience_;
+  Database::Hosts hosts_;
   std::unique_ptr<Link> link_;
   bool pooled_ = false;
 };

@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +16,10 @@ namespace detent::store {
 namespace {
 
 constexpr std::chrono::milliseconds kWatchInterval(250);
+
+constexpr std::array kHostLists = {"host", "hostaddr", "port"};
+
+std::string First(const std::string& list) { return list.substr(0, list.find(',')); }
 
 void Cut(Database::Watch& watch) {
   watch.cut = true;
@@ -50,10 +56,12 @@ Database::Database(std::map<std::string, std::string> options)
     : options_(std::move(options)),
       watchdog_([this](const std::stop_token& stop) { CutOverdue(stop); }) {}
 
-std::string Database::ConnectionString() const {
+std::string Database::ConnectionString(Hosts hosts) const {
   const std::scoped_lock lock(mutex_);
   std::string text;
-  for (const auto& [keyword, value] : options_) {
+  for (auto [keyword, value] : options_) {
+    if (hosts == Hosts::kPreferred && std::ranges::count(kHostLists, keyword) > 0)
+      value = First(value);
     absl::StrAppend(&text, keyword, "='",
                     absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"'", "\\'"}}), "' ");
   }
@@ -67,7 +75,28 @@ void Database::CutConnections() {
 
 void Database::PreferNextHost() {
   const std::scoped_lock lock(mutex_);
-  for (const char* keyword : {"host", "hostaddr", "port"}) {
+  Rotate();
+}
+
+void Database::Prefer(const std::string& host, const std::string& port) {
+  const std::scoped_lock lock(mutex_);
+  const auto is_first = [&](const char* keyword, const std::string& value) {
+    const auto option = options_.find(keyword);
+    return option == options_.end() || First(option->second).empty() ||
+           First(option->second) == value;
+  };
+  const auto before = options_;
+  const char* const names = options_.contains("host") ? "host" : "hostaddr";
+  while (!is_first(names, host) || !is_first("port", port)) {
+    Rotate();
+    if (options_ == before) break;
+  }
+  if (options_ == before) return;
+  for (Watch& watch : watches_) Cut(watch);
+}
+
+void Database::Rotate() {
+  for (const char* keyword : kHostLists) {
     const auto option = options_.find(keyword);
     if (option == options_.end()) continue;
     std::string& list = option->second;

@@ -33,18 +33,25 @@ class Database {
 
   explicit Database(std::map<std::string, std::string> options);
 
-  [[nodiscard]] std::string ConnectionString() const;
+  // A deposed primary may still take connections, and even call itself writable. So with several
+  // hosts only one connection searches them, and the others go where that one has committed.
+  enum class Hosts : uint8_t { kPreferred, kAny };
+
+  [[nodiscard]] std::string ConnectionString(Hosts hosts) const;
+
+  // Breaks every open connection if that is a change.
+  void Prefer(const std::string& host, const std::string& port);
 
   // Breaks every open connection, so that none waits on a server that is gone.
   void CutConnections();
 
-  // With several hosts, tries the next one first: a deposed primary may still accept connections.
   void PreferNextHost();
 
   // Watches `socket` until the result is destroyed.
   std::shared_ptr<Watch> StartWatching(int socket);
 
  private:
+  void Rotate();
   void CutOverdue(const std::stop_token& stop);
 
   mutable std::mutex mutex_;

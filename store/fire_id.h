@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,10 +26,11 @@ struct FireId {
   }
 
   static std::optional<FireId> Parse(std::string_view text) {
-    const char* const end = text.data() + text.size();
+    const char* const begin = std::to_address(text.begin());
+    const char* const end = begin + text.size();
     int64_t millis = 0;
     int64_t serial = 0;
-    const auto first = std::from_chars(text.data(), end, millis, 16);
+    const auto first = std::from_chars(begin, end, millis, 16);
     if (first.ec != std::errc() || first.ptr == end || *first.ptr != '-') return std::nullopt;
     const auto second = std::from_chars(first.ptr + 1, end, serial, 16);
     if (second.ec != std::errc() || second.ptr != end) return std::nullopt;

@@ -20,14 +20,14 @@ constexpr char kExtendRuns[] = R"sql(
   UPDATE qrtz_fire_history h
      SET (last_sched_time, time_count, end_time) = (u.last, h.time_count + u.count, u.ended)
     FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[],
-                $8::bigint[], $9::bigint[])
-           WITH ORDINALITY AS u (name, grp, state, reason, since, last, count, ended, position),
+                $8::bigint[], $9::bigint[], $10::bigint[]) WITH ORDINALITY
+           AS u (name, grp, state, reason, since, last, count, ended, first, position),
          LATERAL (SELECT ctid, state, reason, last_sched_time FROM qrtz_fire_history
                    WHERE sched_name = $1 AND trigger_name BETWEEN u.name AND u.name
                      AND trigger_name <> '' AND trigger_group = u.grp
                    ORDER BY trigger_name DESC, trigger_group DESC, sched_time DESC LIMIT 1) latest
    WHERE h.ctid = latest.ctid AND latest.state = u.state AND latest.reason = u.reason
-     AND latest.last_sched_time >= u.since
+     AND latest.last_sched_time >= u.since AND latest.last_sched_time < u.first
   RETURNING u.position)sql";
 
 constexpr char kList[] = R"sql(
@@ -107,7 +107,8 @@ std::vector<bool> ExtendRuns(Namespace& db, std::span<const HistoryRow> runs,
            Column(runs, [](auto& run) { return run.trigger.group; }), States(runs),
            Column(runs, &HistoryRow::reason), Column(since),
            Column(runs, &HistoryRow::last_scheduled), Column(runs, &HistoryRow::count),
-           Column(runs, &HistoryRow::end))
+           Column(runs, &HistoryRow::end),
+           Column(runs, [](auto& run) { return run.key.fire.scheduled; }))
       .ForEach([&](Row& row) { added.at(row.Int() - 1) = true; });
   return added;
 }

@@ -72,7 +72,7 @@ absl::StatusOr<SchemaVersions> MigrateOn(Connection& connection) {
 
 absl::StatusOr<SchemaVersions> Migrate(Database& database) {
   try {
-    Connection connection(database, std::chrono::hours(1));
+    Connection connection(database, std::chrono::hours(1), Database::Hosts::kAny);
     return MigrateOn(connection);
   } catch (const DatabaseError& error) {
     return error.ToStatus();

@@ -18,8 +18,8 @@ constexpr char kLoad[] = R"sql(
   SELECT t.ctid, trigger_name, trigger_group, job_name, job_group, handler, description,
          calendar_name, priority, start_time, end_time, jitter, misfire_threshold, job_data,
          schedule_hash, definition_hash, trigger_state, next_fire_time, prev_fire_time, fire_delay,
-         error_reason, pause_inherited, paused_time, pause_reason, misfire_latest, misfire_instr,
-         trigger_type, time_zone_id, d.*
+         error_reason, acquired_by, pause_inherited, paused_time, pause_reason, misfire_latest,
+         misfire_instr, trigger_type, time_zone_id, d.*
     FROM unnest($2::tid[]) AS u (id)
    CROSS JOIN LATERAL (SELECT ctid, * FROM qrtz_triggers WHERE ctid = u.id LIMIT 1) t
     LEFT JOIN LATERAL (
@@ -156,6 +156,7 @@ void ReadStatus(Row& row, TriggerRow& stored) {
   stored.previous = row.OptionalTime();
   stored.delay = row.Span();
   stored.error_reason = row.Text();
+  stored.acquired_by = row.Text();
   const bool inherited = row.Bool();
   stored.own_pause = ReadPause(row, v1::PAUSE_SCOPE_TRIGGER);
   if (stored.state == v1::TRIGGER_STATE_UNSPECIFIED) {

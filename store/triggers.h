@@ -29,6 +29,8 @@ struct TriggerRow {
   absl::Duration delay;
   std::optional<v1::Pause> own_pause;
   std::string error_reason;
+  // The node that has reserved it.
+  std::string acquired_by;
 
   // Why the stored rows make no trigger, if so.
   std::string unreadable;

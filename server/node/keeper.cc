@@ -61,7 +61,7 @@ Renewal Renew(store::Transaction& transaction, std::span<const Pulse> pulses) {
 Keeper::Keeper(Engine& engine, store::Database& database, std::string node)
     : engine_(engine),
       database_(database),
-      connection_(database, kPatience),
+      connection_(database, kPatience, store::Database::Hosts::kAny),
       node_(std::move(node)) {}
 
 Periodic::Rest Keeper::RunOnce() {
@@ -108,6 +108,7 @@ void Keeper::Tick() {
   std::vector<std::string> lapsed;
   if (!after_outage) lapsed = store::FindNamespacesWithLapsedLeases(transaction, clock.now);
   transaction.Commit();
+  connection_.PreferThisHost();
 
   for (const store::StopOrder& order : stops) {
     const auto [first, last] = workers.equal_range(order.worker_id);

@@ -1,9 +1,11 @@
 #include "server/turn/catalog.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "server/turn/trigger_rules.h"
 #include "store/fires.h"
+#include "store/schedule/preview.h"
 #include "store/schedule/proto_time.h"
 #include "store/trigger_encoding.h"
 #include "store/trigger_search.h"
@@ -14,19 +16,24 @@ namespace {
 using store::Key;
 using store::TriggerRow;
 
-std::optional<store::SpentTime> LastTimeOf(const TriggerRow& trigger, absl::Time now) {
-  if (trigger.state != v1::TRIGGER_STATE_COMPLETE) {
-    if (!trigger.previous) return std::nullopt;
-    return store::SpentTime{.trigger = trigger.key(), .time = *trigger.previous};
-  }
-  // A one-off that misfired may have fired under another time than its own.
+// The last time that the trigger has fired or, once it is gone, has had recorded as passed over.
+std::optional<store::SpentTime> LastTimeOf(Turn& turn, const TriggerRow& trigger) {
+  const bool complete = trigger.state == v1::TRIGGER_STATE_COMPLETE;
   const absl::Time start = FromProto(store::StartTime(trigger.definition));
-  const absl::Time last = trigger.definition.has_at() ? start : trigger.previous.value_or(start);
-  if (last > now) return std::nullopt;
+  std::optional<absl::Time> last = trigger.previous;
+  if (trigger.definition.has_at()) {
+    // Its own time, even if a misfire made it fire under another.
+    if (complete && start <= turn.now) last = start;
+  } else if (const auto timeline = TimelineOf(turn, trigger); timeline.ok()) {
+    const absl::Time after =
+        std::max(last.value_or(absl::InfinitePast()), turn.now - schedule::kMaxOneOffAge);
+    if (const auto passed = timeline->Between(after, turn.now)) last = passed->last;
+  }
+  if (!last) return std::nullopt;
   return store::SpentTime{.trigger = trigger.key(),
-                          .time = last,
-                          .schedule_hash = trigger.schedule_hash,
-                          .definition_hash = trigger.definition_hash};
+                          .time = *last,
+                          .schedule_hash = complete ? trigger.schedule_hash : std::nullopt,
+                          .definition_hash = complete ? trigger.definition_hash : std::nullopt};
 }
 
 }  // namespace
@@ -85,7 +92,7 @@ Catalog::SpentTimes Catalog::SpentTimesOf(const Key& trigger) const {
   const auto known = spent_.find(trigger);
   SpentTimes times = known == spent_.end() ? SpentTimes() : known->second;
   if (const TriggerRow* holder = this->trigger(trigger)) {
-    if (const auto last = LastTimeOf(*holder, turn_.now)) times[last->time] = *last;
+    if (const auto last = LastTimeOf(turn_, *holder)) times[last->time] = *last;
   }
   return times;
 }
@@ -135,7 +142,7 @@ void Catalog::Unschedule(const Key& key, const std::string& reason) {
 
 void Catalog::Retire(const Key& key) {
   const TriggerRow& trigger = triggers_.at(key);
-  if (const auto last = LastTimeOf(trigger, turn_.now)) Remember(*last);
+  if (const auto last = LastTimeOf(turn_, trigger)) Remember(*last);
   shrunk_jobs_.push_back(trigger.job());
   Drop(key);
 }

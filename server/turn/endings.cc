@@ -105,6 +105,10 @@ void RecordEnding(Turn& turn, Ending& ending, bool keep_input) {
   if (ending.fire.pending()) ending.fire.start.reset();
   store::HistoryRow record{std::move(static_cast<store::Attempt&>(ending.fire))};
   record.state = ending.state;
+  if (ending.state == v1::FIRE_STATE_SKIPPED) {
+    record.last_scheduled = record.key.fire.scheduled;
+    record.count = 1;
+  }
   record.reason = std::move(ending.reason);
   record.error = std::move(ending.error);
   record.output = std::move(ending.output);

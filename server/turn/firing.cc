@@ -1,5 +1,7 @@
 #include "server/turn/firing.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <queue>
 #include <tuple>
@@ -81,7 +83,7 @@ class Firing {
 
   void Consider(size_t index) {
     const TriggerRow& trigger = triggers_[index];
-    // Without a next time it is due by its stored columns alone, and must be cleared away.
+    // A damaged row may be due without a next time.
     queue_.push({std::min(trigger.due(), turn_.now), trigger.definition.priority(), true, index});
   }
 
@@ -94,8 +96,11 @@ class Firing {
       return;
     }
     std::optional<Course>& course = courses_[index];
-    if (!refreshed_[index]) course = Refresh(turn_, trigger, stored);
-    refreshed_[index] = true;
+    if (!refreshed_[index]) {
+      refreshed_[index] = true;
+      NoteTakeOver(trigger);
+      course = Refresh(turn_, trigger, stored);
+    }
     if (!course || trigger.due() > turn_.now) return;
 
     const v1::Job& job = stored->job;
@@ -112,6 +117,14 @@ class Firing {
       AwaitNextTime(turn_, trigger, *course);
     }
     if (trigger.due() <= turn_.now) Consider(index);
+  }
+
+  void NoteTakeOver(const TriggerRow& trigger) {
+    if (trigger.state != v1::TRIGGER_STATE_ACQUIRED || trigger.acquired_by == turn_.node.id) return;
+    if (trigger.due() + store::kTakeOverAfter > turn_.now) return;
+    turn_.warnings.push_back(
+        fmt::format("repaired trigger {}, which was left ACQUIRED by node \"{}\" past its time",
+                    trigger.key().Quoted(), trigger.acquired_by));
   }
 
   void YieldToRun(TriggerRow& trigger, const Course& course, const v1::Job& job) {

@@ -94,6 +94,10 @@ bool CanContinue(Turn& turn, const TriggerRow& live, TriggerRow& trigger) {
 
 absl::Status FindFirstTime(Turn& turn, const Catalog::SpentTimes& spent, TriggerRow& trigger) {
   v1::Trigger& definition = trigger.definition;
+  // A schedule that starts "now" must not lose its first time to a predecessor's last.
+  if (!definition.has_at() && !definition.has_start_time() && spent.contains(turn.now)) {
+    *definition.mutable_start_time() = ToProto(turn.now + absl::Milliseconds(1));
+  }
   ASSIGN_OR_RETURN(const schedule::Timeline timeline, TimelineOf(turn, trigger));
   trigger.progress =
       schedule::BeginNew(timeline, schedule::CompileMisfirePolicy(definition), turn.now);
@@ -145,6 +149,10 @@ absl::StatusOr<TriggerPlan> PlanTrigger(Turn& turn, const Catalog& catalog,
                     key.Quoted(), live->job().Quoted()));
   }
 
+  const absl::Status calendar =
+      Prefixed("calendar_name: ", turn.calendars.Get(requested.calendar_name()).status());
+  if (live != nullptr && calendar.ok() && PlanAgainstLive(*live, plan)) return plan;
+
   const Catalog::SpentTimes spent = catalog.SpentTimesOf(key);
   const auto finished_at = [&](absl::Time time) {
     plan.kind = Kind::kFinished;
@@ -161,10 +169,7 @@ absl::StatusOr<TriggerPlan> PlanTrigger(Turn& turn, const Catalog& catalog,
       return finished_at(last->first);
     }
   }
-  RETURN_IF_ERROR(
-      Prefixed("calendar_name: ", turn.calendars.Get(requested.calendar_name()).status()));
-  if (live != nullptr && PlanAgainstLive(*live, plan)) return plan;
-
+  RETURN_IF_ERROR(calendar);
   if (at && OneOffHasFired(turn, key, *at, spent)) {
     if (replace && live == nullptr) return finished_at(*at);
     return absl::AlreadyExistsError(
