@@ -6,13 +6,12 @@ add_library(detent_failure_support STATIC faults.cc fixture.cc)
 target_link_libraries(detent_failure_support
   PUBLIC detent_test_support PRIVATE detent_options detent_client)
 
-detent_add_process_test(detent_failure_test SHARDS 6 ALSO_VIA_PGBOUNCER SOURCES
-  clock_test.cc connection_test.cc damage_test.cc database_test.cc lock_test.cc node_test.cc
-  worker_test.cc)
+detent_add_process_test(detent_failure_test SHARDS 8 ALSO_VIA_PGBOUNCER SOURCES
+  connection_test.cc damage_test.cc database_test.cc lock_test.cc node_test.cc worker_test.cc)
 target_link_libraries(detent_failure_test PRIVATE detent_failure_support PkgConfig::httplib)
 
-detent_add_process_test(detent_slow_failure_test SLOW SHARDS 2 SOURCES
-  failover_test.cc slow_test.cc)
+detent_add_process_test(detent_slow_failure_test SLOW SHARDS 3 SOURCES
+  clock_test.cc failover_test.cc slow_test.cc)
 target_link_libraries(detent_slow_failure_test PRIVATE detent_failure_support)
 
 add_executable(recovery_bench recovery_bench.cc)

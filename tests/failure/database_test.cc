@@ -152,7 +152,7 @@ TEST_F(F16Crash, UnderLoadLosesAndDoublesNothing) {
 class F25Health : public DatabaseFailureTest {
  protected:
   int StatusOf(const std::string& path) {
-    httplib::Client client("http://" + watched.process().AwaitLog("HTTP on "));
+    httplib::Client client("127.0.0.1", watched.http_port());
     client.set_read_timeout(absl::ToChronoSeconds(kPatience));
     const httplib::Result reply = client.Get(path);
     return reply ? reply->status : 0;

@@ -190,6 +190,7 @@ TEST_F(G8ForeignLockHolder, IsNeverTerminatedAndCostsNoWorkerItsLease) {
   ExpectNoNewAttemptFor(kSafeLease * 1.5);
   EXPECT_THAT(Story(api(), "long"), testing::ElementsAre("1 RUNNING"));
   EXPECT_EQ(first.wait_for(std::chrono::seconds(0)), std::future_status::timeout);
+  EXPECT_EQ(second.wait_for(std::chrono::seconds(0)), std::future_status::timeout);
   EXPECT_NO_THROW(sql().Run("COMMIT"));
 
   for (const Node& each : nodes()) AwaitCommit(each);
