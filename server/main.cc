@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/synchronization/mutex.h"
 #include "server/api/api.h"
 #include "server/node/node.h"
 #include "server/options.h"
@@ -108,6 +109,8 @@ int main(int argc, char** argv) try {
   spdlog::set_default_logger(spdlog::stderr_color_mt("detentd"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
   spdlog::set_level(spdlog::level::from_str(options.log_level));
+  // Debian's Abseil checks the order of all gRPC's locks unless told not to.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const absl::Status status = detent::server::Run(options);
   if (!status.ok()) spdlog::error("{}", std::string(status.message()));

@@ -77,19 +77,29 @@ constexpr char kSaveStatus[] = R"sql(
                    WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp LIMIT 1) found
    WHERE j.ctid = found.ctid)sql";
 
+// Both deletions return a row for each job, with the targets of the listeners that go with it.
 constexpr char kDelete[] = R"sql(
-  DELETE FROM qrtz_job_details WHERE sched_name = $1 AND job_name = $2 AND job_group = $3)sql";
+  WITH gone AS (
+    DELETE FROM qrtz_job_details WHERE sched_name = $1 AND job_name = $2 AND job_group = $3
+    RETURNING job_name AS name, job_group AS grp)
+  SELECT target_job_name, target_job_group FROM gone LEFT JOIN qrtz_job_listeners
+      ON sched_name = $1 AND job_name = name AND job_group = grp)sql";
 
 constexpr char kDeleteUnused[] = R"sql(
-  DELETE FROM qrtz_job_details WHERE ctid = ANY (ARRAY(
-    SELECT (SELECT ctid FROM qrtz_job_details
-             WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp AND NOT is_durable)
-      FROM unnest($2::text[], $3::text[]) AS u (name, grp)
-     WHERE NOT EXISTS (SELECT FROM qrtz_triggers
-                        WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp OFFSET 0)
-       AND NOT EXISTS (SELECT FROM qrtz_job_listeners
-                        WHERE sched_name = $1 AND target_job_name = u.name
-                          AND target_job_group = u.grp OFFSET 0))))sql";
+  WITH gone AS (
+    DELETE FROM qrtz_job_details WHERE ctid = ANY (ARRAY(
+      SELECT (SELECT ctid FROM qrtz_job_details
+               WHERE sched_name = $1 AND job_name = name AND job_group = grp AND NOT is_durable)
+        FROM unnest($2::text[], $3::text[]) AS u (name, grp)
+       WHERE NOT EXISTS (SELECT FROM qrtz_triggers
+                          WHERE sched_name = $1 AND job_name = name AND job_group = grp OFFSET 0)
+         AND NOT EXISTS (SELECT FROM qrtz_job_listeners
+                          WHERE sched_name = $1 AND target_job_name = name
+                            AND target_job_group = grp OFFSET 0)))
+    RETURNING job_name AS name, job_group AS grp)
+  SELECT l.* FROM gone LEFT JOIN LATERAL (
+    SELECT target_job_name, target_job_group FROM qrtz_job_listeners
+     WHERE sched_name = $1 AND job_name = name AND job_group = grp OFFSET 0) l ON true)sql";
 
 // Sorts after every name that it is appended to.
 constexpr char kLastCharacter[] = "\U0010FFFF";
@@ -139,6 +149,12 @@ JobRow ReadJob(Row& row) {
   }
   job.set_payload(row.Binary());
   return stored;
+}
+
+std::vector<Key> Targets(const Rows& deleted) {
+  std::vector<Key> targets = deleted.Map(ReadKey);
+  std::erase_if(targets, [](const Key& target) { return target.name.empty(); });
+  return targets;
 }
 
 // A column made of one field of the jobs.
@@ -226,11 +242,19 @@ void SaveJobStatus(Namespace& db, std::span<const JobRow* const> jobs) {
       Field(jobs, [](const Job& job) { return NullIfEmpty(job.pause().reason()); }));
 }
 
-void DeleteJob(Namespace& db, const Key& key) { db.WriteExactly(1, kDelete, key.name, key.group); }
+void DeleteJob(Namespace& db, const Key& key) {
+  DeleteUnusedJobs(db, Targets(db.Write(kDelete, key.name, key.group)));
+}
 
 size_t DeleteUnusedJobs(Namespace& db, std::span<const Key> keys) {
-  if (keys.empty()) return 0;
-  return db.Write(kDeleteUnused, Column(keys, &Key::name), Column(keys, &Key::group)).affected();
+  size_t deleted = 0;
+  for (std::vector<Key> level(keys.begin(), keys.end()); !level.empty();) {
+    const Rows gone =
+        db.Write(kDeleteUnused, Column(level, &Key::name), Column(level, &Key::group));
+    deleted += gone.size();
+    level = Targets(gone);
+  }
+  return deleted;
 }
 
 }  // namespace detent::store

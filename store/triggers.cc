@@ -342,6 +342,10 @@ void SaveTriggers(Namespace& db, std::span<const TriggerRow> triggers) {
                [](auto* row) { return If(row->restarted, FromProto(StartTime(row->definition))); }),
         std::move(status)...);
   });
+  // A finished one-off only waits to be swept, and nothing reads its count.
+  std::erase_if(rows, [](const TriggerRow* row) {
+    return row->definition.has_at() && row->state == v1::TRIGGER_STATE_COMPLETE;
+  });
   const auto [simple, cron, properties] = ByTable(rows);
   if (!simple.empty()) {
     db.Write(kSaveSimple, Names(simple), Groups(simple), TimesTriggered(simple, INT64_MAX),

@@ -14,7 +14,7 @@ using std::chrono::microseconds;
 constexpr size_t kBatchBytes = 16 * kMiB;
 constexpr size_t kMostReports = 2000;
 constexpr size_t kMostWorkers = 200;
-constexpr std::chrono::seconds kLongestSweepWait(1);
+constexpr std::chrono::seconds kLongestSweepWait(10);
 constexpr std::chrono::milliseconds kWithheldWait(250);
 
 // As many rows as can be written before the next trigger is due, within bounds.
@@ -111,7 +111,7 @@ Work Agenda::Take(Clock::time_point now, bool stopping) {
   batch.repair = std::exchange(repair, false);
   if (sweep && !stopping) {
     batch.sweep = static_cast<int>(RowsThatFit(next_due - now, microseconds(150), 20, 1000));
-    batch.must_sweep = now - last_sweep > kLongestSweepWait;
+    batch.must_sweep = now - sweep_wanted_since > kLongestSweepWait;
   }
   return {.batch = std::move(batch)};
 }
@@ -149,10 +149,7 @@ void Agenda::Conclude(const Batch& batch, Outcome& outcome) {
       reports.push_back({worker, std::move(result)});
     }
   }
-  if (outcome.more_to_sweep) {
-    sweep = *outcome.more_to_sweep;
-    last_sweep = clock.steady;
-  }
+  sweep = outcome.more_to_sweep.value_or(sweep);
   lanes = std::move(outcome.lanes);
   floors = std::move(outcome.floors);
   next_due = clock.ToSteady(outcome.next_due);

@@ -47,7 +47,7 @@ struct Agenda {
   bool release_reservations = false;
   bool repair = false;
   bool sweep = false;
-  Clock::time_point last_sweep;
+  Clock::time_point sweep_wanted_since;
 
   // From the last turn.
   ClockReading clock;

@@ -302,7 +302,7 @@ void Engine::Tidy(const std::string& ns) {
   if (stopping_) return;
   Agenda& agenda = AgendaOf(ns);
   agenda.repair = true;
-  if (!std::exchange(agenda.sweep, true)) agenda.last_sweep = Clock::now();
+  if (!std::exchange(agenda.sweep, true)) agenda.sweep_wanted_since = Clock::now();
   Reschedule(agenda);
 }
 

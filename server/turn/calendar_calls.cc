@@ -25,10 +25,7 @@ absl::StatusOr<v1::Calendar> Apply(Turn& turn, const v1::PutCalendarRequest& req
 }
 
 absl::StatusOr<Empty> Apply(Turn& turn, const v1::DeleteCalendarRequest& request) {
-  // Finished triggers only wait to be swept.
-  for (const v1::TriggerState state :
-       {v1::TRIGGER_STATE_WAITING, v1::TRIGGER_STATE_ACQUIRED, v1::TRIGGER_STATE_PAUSED,
-        v1::TRIGGER_STATE_BLOCKED, v1::TRIGGER_STATE_ERROR}) {
+  for (const v1::TriggerState state : kLiveStates) {
     const auto users = store::LoadTriggers(
         turn.db, store::FindTriggers(turn.db, {.calendar = request.name(), .state = state}, {}, 1));
     if (users.empty()) continue;

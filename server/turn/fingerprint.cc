@@ -20,7 +20,7 @@ namespace pb = google::protobuf;
 
 std::string Show(const pb::Message& message, const pb::FieldDescriptor& field) {
   const pb::Reflection& reflection = *message.GetReflection();
-  if (field.has_presence() && !reflection.HasField(message, &field)) return "not set";
+  if (field.has_presence() && !reflection.HasField(message, &field)) return "unset";
   if (field.message_type() == pb::Timestamp::descriptor()) {
     return pb::util::TimeUtil::ToString(
         dynamic_cast<const pb::Timestamp&>(reflection.GetMessage(message, &field)));
@@ -78,7 +78,7 @@ std::string Differences(const pb::Message& stored, const pb::Message& requested)
     if (differencer.CompareWithFields(stored, requested, {field}, {field})) continue;
     const bool is_data = field->is_repeated() || field->type() == pb::FieldDescriptor::TYPE_BYTES;
     differences.push_back(is_data ? fmt::format("{} differs", field->name())
-                                  : fmt::format("{} is {}, not {}", field->name(),
+                                  : fmt::format("{} is {} and would be {}", field->name(),
                                                 Show(stored, *field), Show(requested, *field)));
   }
   return absl::StrJoin(differences, "; ");

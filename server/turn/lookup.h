@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -12,6 +13,11 @@
 #include "store/triggers.h"
 
 namespace detent::server {
+
+// All but that of finished triggers, which only wait to be swept.
+inline constexpr std::array kLiveStates = {v1::TRIGGER_STATE_WAITING, v1::TRIGGER_STATE_ACQUIRED,
+                                           v1::TRIGGER_STATE_PAUSED, v1::TRIGGER_STATE_BLOCKED,
+                                           v1::TRIGGER_STATE_ERROR};
 
 inline absl::StatusOr<store::JobRow> LookUpJob(store::Namespace& db, const store::Key& key,
                                                size_t input_bytes = store::kAllInput) {

@@ -11,7 +11,6 @@
 #include "server/turn/fingerprint.h"
 #include "server/turn/lookup.h"
 #include "server/turn/trigger_plan.h"
-#include "store/listeners.h"
 
 namespace detent::server {
 namespace {
@@ -37,6 +36,21 @@ JobRow Redefined(const JobRow* stored, const v1::Job& requested, int64_t hash) {
     row.job.set_consecutive_failures(stored->job.consecutive_failures());
   }
   return row;
+}
+
+// A finished job passes on its pause and failures only while a fire of it is running, as when a
+// handler schedules its own next run. Otherwise the answer would depend on when the sweep came.
+const JobRow* Predecessor(Turn& turn, const JobRow* stored, bool in_use) {
+  if (stored == nullptr || in_use) return stored;
+  if (!stored->job.has_pause() && stored->job.consecutive_failures() == 0) return nullptr;
+  const Key key = store::KeyOf(stored->job);
+  return store::CountRuns(turn.db, {&key, 1}).at(key) > 0 ? stored : nullptr;
+}
+
+bool HasLiveTrigger(Turn& turn, const Key& job) {
+  return std::ranges::any_of(kLiveStates, [&](v1::TriggerState state) {
+    return !store::FindTriggers(turn.db, {.job = job, .state = state}, {}, 1).empty();
+  });
 }
 
 std::vector<Key> Omitted(std::vector<Key> live, const v1::ScheduleJobRequest& request) {
@@ -139,7 +153,7 @@ absl::StatusOr<v1::ScheduleJobResponse> JobScheduler::Schedule(
     return plan.kind == Kind::kBegin || plan.kind == Kind::kAdjust;
   });
   const bool defines_job = in_use ? !job_differences.empty() : defines_triggers || job.durable();
-  if (defines_job) catalog_.PutJob(Redefined(stored, job, hash));
+  if (defines_job) catalog_.PutJob(Redefined(Predecessor(turn_, stored, in_use), job, hash));
 
   v1::ScheduleJobResponse response;
   const bool changes = defines_job || defines_triggers || !omitted.empty();
@@ -209,16 +223,18 @@ absl::StatusOr<v1::Job> Apply(Turn& turn, const v1::AddJobRequest& request) {
   Catalog catalog(turn);
   catalog.LoadJobs({&key, 1}, store::kAllInput);
   const JobRow* stored = catalog.job(key);
-  if (stored != nullptr) {
+  const bool has_trigger = stored != nullptr && HasLiveTrigger(turn, key);
+  const bool in_use = has_trigger || (stored != nullptr && stored->job.durable());
+  if (in_use) {
     const std::string differences = JobDifferences(*stored, job, hash);
     if (differences.empty()) return stored->job;
     if (!request.replace()) return AlreadyExists("job " + key.Quoted(), differences);
   }
-  if (!job.durable() && store::FindTriggers(turn.db, {.job = key}, {}, 1).empty()) {
+  if (!job.durable() && !has_trigger) {
     return absl::InvalidArgumentError(
         "job.durable: a job without triggers must be durable; set it, or use ScheduleJob");
   }
-  catalog.PutJob(Redefined(stored, job, hash));
+  catalog.PutJob(Redefined(Predecessor(turn, stored, in_use), job, hash));
   v1::Job view = catalog.job(key)->job;
   catalog.Save();
   return view;
@@ -263,16 +279,11 @@ absl::StatusOr<Empty> Apply(Turn& turn, const v1::DeleteJobRequest& request) {
   EndAttempts(turn, pending);
   store::MarkJobDeleted(turn.db, key);
 
-  std::vector<Key> targets;
-  for (const v1::JobListener& listener : store::LoadListenersOfJobs(turn.db, {&key, 1})) {
-    targets.push_back(store::TargetOf(listener));
-  }
   Catalog catalog(turn);
   for (const Key& trigger : catalog.LoadTriggers(store::FindTriggersOfJobs(turn.db, {&key, 1}))) {
     catalog.Unschedule(trigger, kReason);
   }
   if (catalog.Save() == 0) store::DeleteJob(turn.db, key);
-  store::DeleteUnusedJobs(turn.db, targets);
   return Empty();
 }
 
