@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -78,8 +79,8 @@ Request About(const Call& call) {
 
 Record RecordFrom(const v1::FireRecord& message) {
   // A worker's id is its name, a dash and a random part.
-  const std::string id(message.worker_id());
-  Record record{FactsOf(message, id.substr(0, id.find('-')))};
+  const std::string_view id = message.worker_id();
+  Record record{FactsOf(message, std::string(id.substr(0, id.find('-'))))};
   record.state = message.state();
   if (message.has_start_time() && !id.empty()) record.start = FromProto(message.start_time());
   record.end = FromProto(message.end_time());
@@ -97,8 +98,7 @@ Caller::Caller(const std::vector<std::string>& servers, Notebook& notebook)
       notebook_(notebook) {}
 
 template <typename Request, typename Answer>
-Answer Caller::Send(Answer (Client::*method)(Request) const, Request request) {
-  if constexpr (requires { request.request_id(); }) request.set_request_id(NewRequestId());
+Answer Caller::Send(Answer (Client::*method)(Request) const, const Request& request) {
   const absl::Time deadline = Now() + 2 * test::kPatience;
   while (true) {
     Answer answer = (client_.*method)(request);
@@ -111,12 +111,18 @@ Answer Caller::Send(Answer (Client::*method)(Request) const, Request request) {
   }
 }
 
+template <typename Request, typename Answer>
+Answer Caller::Change(Answer (Client::*method)(Request) const, Request request) {
+  request.set_request_id(NewRequestId());
+  return Send(method, request);
+}
+
 absl::Status Caller::Dispatch(Call& call, const Behaviour& behaviour) {
   const bool whole_job = call.trigger.empty();
   switch (call.kind) {
     case Kind::kDefine:
     case Kind::kMalformed: {
-      const auto answer = Send(&Client::ScheduleJob, DefinitionFor(call, behaviour));
+      const auto answer = Change(&Client::ScheduleJob, DefinitionFor(call, behaviour));
       if (answer.ok()) call.change = answer->change();
       return answer.status();
     }
@@ -124,23 +130,24 @@ absl::Status Caller::Dispatch(Call& call, const Behaviour& behaviour) {
       auto request = About<v1::RescheduleTriggerRequest>(call);
       *request.mutable_trigger() =
           TriggerFor(call.trigger, call.schedules.at(call.trigger), call.rules);
-      return Send(&Client::RescheduleTrigger, request).status();
+      return Change(&Client::RescheduleTrigger, request).status();
     }
     case Kind::kUnschedule:
-      return Send(&Client::UnscheduleTrigger, About<v1::UnscheduleTriggerRequest>(call)).status();
+      return Change(&Client::UnscheduleTrigger, About<v1::UnscheduleTriggerRequest>(call)).status();
     case Kind::kDelete:
-      return Send(&Client::DeleteJob, About<v1::DeleteJobRequest>(call));
+      return Change(&Client::DeleteJob, About<v1::DeleteJobRequest>(call));
     case Kind::kPause:
-      return whole_job ? Send(&Client::PauseJob, About<v1::PauseJobRequest>(call)).status()
-                       : Send(&Client::PauseTrigger, About<v1::PauseTriggerRequest>(call)).status();
+      return whole_job
+                 ? Change(&Client::PauseJob, About<v1::PauseJobRequest>(call)).status()
+                 : Change(&Client::PauseTrigger, About<v1::PauseTriggerRequest>(call)).status();
     case Kind::kResume:
       return whole_job
-                 ? Send(&Client::ResumeJob, About<v1::ResumeJobRequest>(call)).status()
-                 : Send(&Client::ResumeTrigger, About<v1::ResumeTriggerRequest>(call)).status();
+                 ? Change(&Client::ResumeJob, About<v1::ResumeJobRequest>(call)).status()
+                 : Change(&Client::ResumeTrigger, About<v1::ResumeTriggerRequest>(call)).status();
     case Kind::kRun: {
       auto request = About<v1::TriggerJobRequest>(call);
       request.mutable_data()->insert(behaviour.begin(), behaviour.end());
-      const auto answer = Send(&Client::TriggerJob, request);
+      const auto answer = Change(&Client::TriggerJob, request);
       if (answer.ok()) call.fire_id = answer->fire_id();
       return answer.status();
     }
@@ -149,7 +156,7 @@ absl::Status Caller::Dispatch(Call& call, const Behaviour& behaviour) {
   }
   v1::CancelFireRequest request;
   request.set_fire_id(call.fire_id);
-  return Send(&Client::CancelFire, request).status();
+  return Change(&Client::CancelFire, request).status();
 }
 
 Call Caller::Make(Call call, const Behaviour& behaviour) {
@@ -169,7 +176,7 @@ void Caller::MakeBatch(std::vector<Call> calls) {
         test::At(absl::UnixEpoch() + absl::Hours(1));
   }
   const absl::Time sent = Now();
-  const auto answer = Send(&Client::BatchScheduleJobs, batch);
+  const auto answer = Change(&Client::BatchScheduleJobs, batch);
   const absl::Time answered = Now();
   int index = 0;
   for (Call& call : calls) {

@@ -32,7 +32,10 @@ class Caller {
 
  private:
   template <typename Request, typename Answer>
-  Answer Send(Answer (Client::*method)(Request) const, Request request);
+  Answer Send(Answer (Client::*method)(Request) const, const Request& request);
+  // Sends it under a new request id.
+  template <typename Request, typename Answer>
+  Answer Change(Answer (Client::*method)(Request) const, Request request);
   template <typename Request, typename Answer, typename Visit>
   void ForEachPage(Answer (Client::*method)(Request) const, Request request, Visit visit);
   absl::Status Dispatch(Call& call, const Behaviour& behaviour);

@@ -246,16 +246,15 @@ TEST(CheckerTest, EachTimeIsAccountedFor) {
 
 TEST(CheckerTest, OneAttemptIsValidAtATime) {
   ExpectVerdicts({
-      {"two runs", "G4 attempt ran twice",
-       [](Story& s) { s.runs.push_back(chaos::Run(s.runs[0])); }},
+      {"two runs", "G4 attempt ran twice", [](Story& s) { s.runs.push_back(s.runs[0]); }},
       {"two fires share an id", "G4 attempt recorded twice",
        [](Story& s) {
-         s.calls.emplace_back(Call(s.calls.front())).job = "other";
+         s.calls.emplace_back(s.calls.front()).job = "other";
          s.calls.back().schedules["tick"] = {.start = At(10)};
          s.Succeed({"f10", 1, "other", "tick", At(10), false, "a"}, At(10));
        }},
       {"sent before a commit that failed", "G4 ran without a commit",
-       [](Story& s) { s.runs.emplace_back(chaos::Run(s.runs[0])).fire_id = "rolled back"; }},
+       [](Story& s) { s.runs.emplace_back(s.runs[0]).fire_id = "rolled back"; }},
       {"a result without a run", "G4 result is not the attempt's own",
        [](Story& s) { s.runs.pop_back(); }},
       {"a stale result is taken", "G4 result is not the attempt's own",

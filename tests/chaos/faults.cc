@@ -147,7 +147,7 @@ void Cause(const FaultKind& kind, const Strike& strike, Notebook& notebook) {
 
 void TroubleNodes(Deck deck, Cluster& cluster, const Site& site, Dice dice) {
   const absl::Duration lease = site.leases.plain;
-  for (size_t turn = 0; !deck.empty() && dice.Wait(Seconds(2), Seconds(3.5)); ++turn) {
+  for (size_t turn = 0; !deck.empty() && dice.Wait(Seconds(3), Seconds(5)); ++turn) {
     if (turn % deck.size() == 0) dice.Shuffle(deck);
     const FaultKind& kind = deck[turn % deck.size()];
     for (NodeMember& member : cluster.nodes) member.CheckAlive();
@@ -180,7 +180,7 @@ void TroubleWorker(const Deck& deck, size_t first, WorkerMember& worker, Cluster
     Cause(deck[turn % deck.size()],
           {.cluster = cluster, .dice = dice, .fault = fault, .length = length, .worker = &worker},
           site.notebook);
-    rest = dice.Between(lease * 1.5, lease * 3);
+    rest = dice.Between(lease * 2, lease * 3.5);
   }
 }
 

@@ -13,8 +13,11 @@ namespace {
 
 constexpr size_t kCasesShown = 3;
 
-int64_t CountFires(const Evidence& evidence) {
-  return std::ranges::count(evidence.history, 1, &Record::attempt);
+// Triggers go on firing while the run settles, which proves little.
+int64_t CountFiresUnderFaults(const Evidence& evidence) {
+  return std::ranges::count_if(evidence.history, [&](const Record& record) {
+    return record.attempt == 1 && record.scheduled < evidence.healed;
+  });
 }
 
 // Those that a fault caused, and not a handler by giving up.
@@ -49,9 +52,10 @@ std::string HistoryFigures(const Evidence& evidence, absl::Duration length) {
     if (record.attempt > 0) ++attempts;
     if (record.recovering) ++redeliveries;
   }
-  const int64_t fires = CountFires(evidence);
+  const int64_t fires = CountFiresUnderFaults(evidence);
   std::string text = Line("calls", evidence.calls.size(), "a batch counts once for each job") +
-                     Line("fires", fires,
+                     Line("fires", std::ranges::count(evidence.history, 1, &Record::attempt)) +
+                     Line("  before healing", fires,
                           absl::StrFormat("%.0f a second", static_cast<double>(fires) /
                                                                absl::ToDoubleSeconds(length))) +
                      Line("handler runs", evidence.runs.size()) + Line("attempts", attempts);
@@ -120,7 +124,8 @@ std::string Idleness(const Evidence& evidence, absl::Duration length, int rate) 
   const int64_t seconds = absl::ToInt64Seconds(length);
   const int64_t least_fires = seconds * rate / 4;
   const int64_t least_faults = std::max<int64_t>(seconds / 15, 1);
-  if (CountFires(evidence) < least_fires) return absl::StrCat("fewer than ", least_fires, " fires");
+  if (CountFiresUnderFaults(evidence) < least_fires)
+    return absl::StrCat("fewer than ", least_fires, " fires");
   if (std::ssize(evidence.faults) < least_faults) {
     return absl::StrCat("fewer than ", least_faults, " faults");
   }
