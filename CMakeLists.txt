@@ -35,47 +35,8 @@ if(DETENT_BUILD_TESTS)
   add_subdirectory(tests)
 endif()
 
-# Most of a file's compile time goes on the same library headers. The presets turn this on.
+# The presets turn this on.
 option(DETENT_PRECOMPILE_HEADERS "Parse the common library headers once" OFF)
-function(detent_precompile name)
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/${name}.cc CONTENT "")
-  add_library(${name} OBJECT ${PROJECT_BINARY_DIR}/${name}.cc)
-  target_link_libraries(${name} PRIVATE detent_options detent_messages)
-  target_precompile_headers(${name} PRIVATE ${ARGN}
-    <algorithm> <chrono> <functional> <future> <random> <span> <thread>
-    <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
-    <absl/container/node_hash_map.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
-    <absl/time/time.h> <detent/v1/dispatch.pb.h> <detent/v1/scheduler.pb.h>)
-endfunction()
-
-function(detent_reuse_headers folder headers)
-  get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets)
-    get_target_property(type ${target} TYPE)
-    if(type MATCHES "EXECUTABLE|STATIC_LIBRARY")
-      target_precompile_headers(${target} REUSE_FROM ${headers})
-      target_link_libraries(${target} PRIVATE detent_messages)
-      # gRPC's -pthread defines this obsolete macro, which would keep GCC from using the headers.
-      get_target_property(libraries ${target} LINK_LIBRARIES)
-      if(libraries MATCHES "detent_services")
-        target_compile_options(${target} PRIVATE -U_REENTRANT)
-      endif()
-    endif()
-  endforeach()
-  get_directory_property(subfolders DIRECTORY ${folder} SUBDIRECTORIES)
-  foreach(subfolder IN LISTS subfolders)
-    detent_reuse_headers(${subfolder} ${headers})
-  endforeach()
-endfunction()
-
 if(DETENT_PRECOMPILE_HEADERS)
-  detent_precompile(detent_headers)
-  foreach(folder client store server)
-    detent_reuse_headers(${folder} detent_headers)
-  endforeach()
-  if(DETENT_BUILD_TESTS)
-    detent_precompile(detent_test_headers <gmock/gmock.h> <gtest/gtest.h>)
-    target_link_libraries(detent_test_headers PRIVATE GTest::gmock)
-    detent_reuse_headers(tests detent_test_headers)
-  endif()
+  include(.ci/precompiled_headers.cmake)
 endif()

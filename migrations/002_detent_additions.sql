@@ -66,6 +66,9 @@ CREATE INDEX qrtz_triggers_due
 CREATE INDEX qrtz_triggers_by_job
   ON qrtz_triggers (sched_name, job_name, job_group, next_fire_time, priority DESC)
   WHERE job_name IS NOT NULL;
+CREATE INDEX qrtz_triggers_blocked
+  ON qrtz_triggers (sched_name, job_name, job_group, (next_fire_time + fire_delay), priority DESC)
+  WHERE trigger_state = 'BLOCKED';
 CREATE INDEX qrtz_triggers_by_state
   ON qrtz_triggers (sched_name, trigger_state, trigger_name, trigger_group)
   WHERE trigger_state <> 'WAITING';

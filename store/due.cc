@@ -107,7 +107,7 @@ constexpr char kBlockTriggers[] = R"sql(
        FROM unnest($2::text[], $3::text[]) AS u (name, grp),
             LATERAL (SELECT ctid FROM qrtz_triggers
                       WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp
-                        AND next_fire_time BETWEEN 1 AND $4::bigint
+                        AND next_fire_time BETWEEN $5::bigint AND $4::bigint
                         AND next_fire_time + fire_delay <= $4::bigint
                         AND trigger_state || '' IN ('WAITING', 'ACQUIRED')
                       ORDER BY next_fire_time, priority DESC LIMIT 10000) t)))sql";
@@ -140,9 +140,8 @@ constexpr char kUnblock[] = R"sql(
        SELECT t.ctid FROM jobs, LATERAL (
          SELECT ctid FROM qrtz_triggers
           WHERE sched_name = $1 AND job_name = name AND job_group = grp
-            AND next_fire_time BETWEEN 1 AND (SELECT qrtz_now())
-            AND trigger_state || '' = 'BLOCKED'
-          ORDER BY next_fire_time, priority DESC LIMIT room) t))
+            AND trigger_state = 'BLOCKED'
+          ORDER BY next_fire_time + fire_delay, priority DESC LIMIT room) t))
     RETURNING next_fire_time + fire_delay AS due),
   fires AS (
     UPDATE qrtz_fired_triggers SET state = 'WAITING'
@@ -211,9 +210,9 @@ bool ReleaseReservations(Namespace& db, const std::string& node) {
   return db.Write(kRelease, node).affected() > 0;
 }
 
-void BlockDueTriggers(Namespace& db, std::span<const Key> jobs, absl::Time now) {
+void BlockDueTriggers(Namespace& db, std::span<const Key> jobs, absl::Time from, absl::Time now) {
   if (jobs.empty()) return;
-  db.Write(kBlockTriggers, Column(jobs, &Key::name), Column(jobs, &Key::group), now);
+  db.Write(kBlockTriggers, Column(jobs, &Key::name), Column(jobs, &Key::group), now, from);
 }
 
 void BlockDueFires(Namespace& db, std::span<const Key> jobs, absl::Time now) {

@@ -67,8 +67,8 @@ std::vector<Outlook> LookAhead(Transaction& transaction, std::span<const Lane> l
                                const std::string& node);
 
 // Marks what is due of `jobs` as BLOCKED. What is not due stays as it is, so the cost of
-// a run does not grow with the number of triggers.
-void BlockDueTriggers(Namespace& db, std::span<const Key> jobs, absl::Time now);
+// a run does not grow with the number of triggers. Triggers before `from` are not looked at.
+void BlockDueTriggers(Namespace& db, std::span<const Key> jobs, absl::Time from, absl::Time now);
 void BlockDueFires(Namespace& db, std::span<const Key> jobs, absl::Time now);
 
 // Lets as many blocked triggers and fires of each job wait again as it has room to run. Returns

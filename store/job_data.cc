@@ -34,6 +34,8 @@ void AppendEscaped(std::string& out, const std::string& text) {
   }
 }
 
+// Java would read any bytes at all as properties. This takes only what a writer can have produced,
+// entries with a separator and in ASCII, so that damaged data never reaches a handler.
 class PropertiesReader {
  public:
   explicit PropertiesReader(std::string_view bytes) : rest_(bytes) {}
@@ -48,7 +50,7 @@ class PropertiesReader {
       }
       const std::string key = ReadText(" \t\f\r\n=:");
       Skip(kBlanks);
-      if (!rest_.empty() && IsOneOf(rest_.front(), "=:")) rest_.remove_prefix(1);
+      if (rest_.empty() || !IsOneOf(Take(), "=:")) malformed_ = true;
       Skip(kBlanks);
       data[key] = ReadText(kLineEnds);
       if (malformed_) return absl::DataLossError("it is not a Java properties file");
@@ -70,8 +72,8 @@ class PropertiesReader {
     std::u16string units;
     while (!rest_.empty() && (rest_.front() > '=' || !IsOneOf(rest_.front(), terminators))) {
       const char letter = Take();
-      // Writers escape control characters, so a bare one means that this is some other format.
-      if (letter >= 0 && letter < ' ' && !IsOneOf(letter, kBlanks)) malformed_ = true;
+      const bool printable = letter >= ' ' && letter <= '~';
+      if (!printable && !IsOneOf(letter, kBlanks)) malformed_ = true;
       if (letter != '\\') {
         units += static_cast<unsigned char>(letter);
       } else if (!rest_.empty()) {

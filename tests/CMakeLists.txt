@@ -1,8 +1,5 @@
 include(GoogleTest)
 
-# Test code takes far longer to compile than to run.
-add_compile_options($<$<CONFIG:Release>:-O1>)
-
 # detent_add_process_test(NAME SOURCES file... [SLOW] [SHARDS n] [ALSO_VIA_PGBOUNCER])
 #
 # Adds a GoogleTest program that uses tests/support, under the label `cluster`, or `slow` if SLOW.

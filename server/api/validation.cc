@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "server/turn/new_fire.h"
@@ -118,8 +119,8 @@ void CheckHello(v1::Hello& hello, const Checker& check) {
   }
   auto& handlers = *hello.mutable_handlers();
   for (const std::string& handler : handlers) check.Name("handlers", handler, kMaxHandlerLength);
-  std::sort(handlers.begin(), handlers.end());
-  handlers.erase(std::unique(handlers.begin(), handlers.end()), handlers.end());
+  const std::set<std::string> distinct(handlers.begin(), handlers.end());
+  handlers.Assign(distinct.begin(), distinct.end());
   check.Number("slots", hello.slots(), 1, kMaxSlots);
   check.OptionalName("name", hello.name(), kMaxNameLength);
   if (hello.resume_token().size() > 8 * kMaxNameLength ||

@@ -131,6 +131,7 @@ class Firing {
     if (job.overlap() == v1::OVERLAP_REPLACE) replaced_jobs_.push_back(trigger.job());
     if (job.overlap() != v1::OVERLAP_SKIP) {
       blocked_by_trigger_.push_back(trigger.job());
+      first_blocked_ = std::min(first_blocked_, trigger.progress.next.value_or(turn_.now));
       return;
     }
     const absl::Time until = UndelayedNow(turn_, trigger, course);
@@ -215,7 +216,8 @@ class Firing {
     store::SaveTriggers(turn_.db, changed);
     store::InsertFires(turn_.db, started_, turn_.node.id);
     EndAttempts(turn_, unreadable_);
-    store::BlockDueTriggers(turn_.db, store::Distinct(blocked_by_trigger_), turn_.now);
+    store::BlockDueTriggers(turn_.db, store::Distinct(blocked_by_trigger_), first_blocked_,
+                            turn_.now);
     store::BlockDueFires(turn_.db, store::Distinct(blocked_by_fire_), turn_.now);
 
     std::vector<Ending> replaced;
@@ -256,6 +258,7 @@ class Firing {
   std::vector<Seating::Seat> seats_;
   std::vector<Ending> unreadable_;
   std::vector<Key> blocked_by_trigger_;
+  absl::Time first_blocked_ = absl::InfiniteFuture();
   std::vector<Key> blocked_by_fire_;
   std::vector<Key> replaced_jobs_;
 };

@@ -5,7 +5,5 @@ detent_add_process_test(detent_api_test SHARDS 4 SOURCES
   overlap_test.cc pause_test.cc preview_test.cc run_test.cc schedule_test.cc trigger_types_test.cc
   watcher.cc)
 target_link_libraries(detent_api_test PRIVATE detent_services nlohmann_json::nlohmann_json)
-# These tests mostly wait for other processes, and matchers are slow to optimise.
-target_compile_options(detent_api_test PRIVATE -O0)
 set_source_files_properties(preview_test.cc PROPERTIES
   COMPILE_DEFINITIONS VECTORS_PATH="${PROJECT_SOURCE_DIR}/tests/schedule/vectors")

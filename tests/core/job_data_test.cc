@@ -36,11 +36,10 @@ TEST(JobDataTest, ReadsEverySpellingOfAPropertiesFile) {
       {"a trigger without data", "", {}},
       {"Quartz's comment lines", "#\n#Sat Jan 02\n! too\nplan=pro\n", {{"plan", "pro"}}},
       {"CRLF and blank lines", "a=1\r\n\r\n  b : 2\r\n", {{"a", "1"}, {"b", "2"}}},
-      {"a blank as separator", "a 1 2", {{"a", "1 2"}}},
-      {"no value", "a\nb=\n", {{"a", ""}, {"b", ""}}},
+      {"no value", "a=\n=\n", {{"a", ""}, {"", ""}}},
       {"a continued line", "a=1\\\r\n   2\n", {{"a", "12"}}},
       {"named escapes", R"(a=\t\n\r\f\\\z)", {{"a", "\t\n\r\f\\z"}}},
-      {"ISO 8859-1", "a=\xFC", {{"a", "ü"}}},
+      {"ISO 8859-1 in a comment", "#\xFC\na=\\u00fc", {{"a", "ü"}}},
       {"a NUL", "a=x\\u0000y", {{"a", "x\0y"s}}},
   };
   for (const auto& [why, bytes, entries] : cases) {
@@ -50,8 +49,8 @@ TEST(JobDataTest, ReadsEverySpellingOfAPropertiesFile) {
 }
 
 TEST(JobDataTest, RefusesWhatIsNoPropertiesFile) {
-  for (const std::string& bytes :
-       {"\xAC\xED\0\5sr"s, R"(a=\u12)"s, R"(a=\uXYZW)"s, R"(a=\uD83D)"s, "\1\2\3"s}) {
+  for (const std::string& bytes : {"\xAC\xED\0\5sr"s, R"(a=\u12)"s, R"(a=\uXYZW)"s, R"(a=\uD83D)"s,
+                                   "\1\2\3"s, "a=\xDE\xAD"s, "garbage"s}) {
     JobData data;
     EXPECT_EQ(DecodeJobData(bytes, data).code(), absl::StatusCode::kDataLoss) << bytes;
   }
