@@ -55,8 +55,8 @@ std::string FirstLine(const std::exception& error) {
   return std::string(text.substr(0, text.find('\n')));
 }
 
-Rows ToRows(pqxx::result result) {
-  auto storage = std::make_shared<const pqxx::result>(std::move(result));
+Rows ToRows(const pqxx::result& result) {
+  auto storage = std::make_shared<const pqxx::result>(result);
   const auto columns = storage->columns();
   std::vector<std::string_view> fields;
   fields.reserve(static_cast<size_t>(storage->size()) * columns);

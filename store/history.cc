@@ -15,19 +15,25 @@ constexpr char kInsert[] = R"sql(
                 $14::text[], $15::text[], $16::bigint[], $17::bytea[], $18::bytea[],
                 $19::bigint[], $20::bigint[], $21::bytea[]))sql";
 
-// Naming the trigger as a range leaves its index as the only one in the wanted order.
+// Naming the trigger as a range leaves its index as the only one in the wanted order. A fire
+// between the two runs may not have reached the history yet.
 constexpr char kExtendRuns[] = R"sql(
   UPDATE qrtz_fire_history h
      SET (last_sched_time, time_count, end_time) = (u.last, h.time_count + u.count, u.ended)
     FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::bigint[], $7::bigint[],
-                $8::bigint[], $9::bigint[], $10::bigint[]) WITH ORDINALITY
-           AS u (name, grp, state, reason, since, last, count, ended, first, position),
-         LATERAL (SELECT ctid, state, reason, last_sched_time FROM qrtz_fire_history
+                $8::bigint[], $9::bigint[], $10::bigint[], $11::text[], $12::text[]) WITH ORDINALITY
+           AS u (name, grp, state, reason, since, last, count, ended, first, job, job_grp, position),
+         LATERAL (SELECT ctid, * FROM qrtz_fire_history
                    WHERE sched_name = $1 AND trigger_name BETWEEN u.name AND u.name
                      AND trigger_name <> '' AND trigger_group = u.grp
                    ORDER BY trigger_name DESC, trigger_group DESC, sched_time DESC LIMIT 1) latest
    WHERE h.ctid = latest.ctid AND latest.state = u.state AND latest.reason = u.reason
+     AND latest.job_name = u.job AND latest.job_group = u.job_grp
      AND latest.last_sched_time >= u.since AND latest.last_sched_time < u.first
+     AND NOT EXISTS (SELECT FROM qrtz_fired_triggers
+                      WHERE sched_name = $1 AND job_name = u.job AND job_group = u.job_grp
+                        AND trigger_name = u.name AND trigger_group = u.grp
+                        AND sched_time BETWEEN latest.last_sched_time AND u.first OFFSET 0)
   RETURNING u.position)sql";
 
 constexpr char kList[] = R"sql(
@@ -108,7 +114,9 @@ std::vector<bool> ExtendRuns(Namespace& db, std::span<const HistoryRow> runs,
            Column(runs, &HistoryRow::reason), Column(since),
            Column(runs, &HistoryRow::last_scheduled), Column(runs, &HistoryRow::count),
            Column(runs, &HistoryRow::end),
-           Column(runs, [](auto& run) { return run.key.fire.scheduled; }))
+           Column(runs, [](auto& run) { return run.key.fire.scheduled; }),
+           Column(runs, [](auto& run) { return run.job.name; }),
+           Column(runs, [](auto& run) { return run.job.group; }))
       .ForEach([&](Row& row) { added.at(row.Int() - 1) = true; });
   return added;
 }

@@ -100,7 +100,7 @@ class PropertiesReader {
       const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), unit, 16);
       if (parsed.ptr - digits.data() != 4) malformed_ = true;
       rest_.remove_prefix(digits.size());
-      units += unit;
+      units += static_cast<char16_t>(unit);
     } else if (const size_t named = std::string_view("tnrf").find(letter); named < 4) {
       units += u"\t\n\r\f"[named];
     } else {

@@ -38,7 +38,7 @@ void Readers::Submit(Query query) {
 Answer Readers::Read(const Query& query) {
   // A connection that broke while it was idle gets a second try.
   for (bool last_try = false;; last_try = true) {
-    if (const absl::Status readiness = engine_.Readiness(); !readiness.ok()) return readiness;
+    if (absl::Status readiness = engine_.Readiness(); !readiness.ok()) return readiness;
     if (Clock::now() > query.deadline) {
       return absl::UnavailableError("the call waited too long behind other queries");
     }

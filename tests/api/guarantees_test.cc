@@ -214,6 +214,33 @@ TEST_F(AccountingTest, TimesRecordedAsSkippedAreNeitherCountedAgainNorFiredByASu
   ExpectUnbroken(History("job"), start, Hours(1));
 }
 
+TEST_F(AccountingTest, SkippedRunsAreNotMergedAcrossARunningFireOfARecreatedTrigger) {
+  const auto request =
+      With(Schedule("job", Every(Milliseconds(100), FromNow())), "job { overlap: OVERLAP_SKIP }");
+  const auto await_skip_after = [&](const v1::Fire& fire) {
+    Await("a later time to be skipped", [&] {
+      const Records skipped = History("job", v1::FIRE_STATE_SKIPPED);
+      return std::ranges::any_of(skipped, [&](const v1::FireRecord& record) {
+        return FromProto(record.last_scheduled_time()) > TimeOf(fire) + Milliseconds(300);
+      });
+    });
+  };
+  RawWorker& worker = Worker();
+  Put(request);
+  const v1::Fire first = worker.NextFire();
+  await_skip_after(first);
+  Succeed(worker, first);
+  const v1::Fire running = worker.NextFire();
+  Do("UnscheduleTrigger", "name: 'job'");
+  Put(request);
+  await_skip_after(running);
+
+  for (const v1::FireRecord& record : History("job", v1::FIRE_STATE_SKIPPED)) {
+    EXPECT_FALSE(TimeOf(record) <= TimeOf(running) &&
+                 TimeOf(running) <= FromProto(record.last_scheduled_time()));
+  }
+}
+
 TEST_F(AccountingTest, AOneOffThatWasDeletedBeforeItsTimeCanBeScheduledAgain) {
   const auto request = Schedule("job", At(kFuture));
   Put(request);
