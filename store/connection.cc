@@ -248,3 +248,8 @@ std::vector<std::string> Connection::AwaitNotifications(const std::string& chann
 }
 
 }  // namespace detent::store
+
+#ifdef __SANITIZE_ADDRESS__
+// libpqxx 6.4 leaks the 2 KB error result of a statement whose connection broke.
+extern "C" const char* __lsan_default_suppressions() { return "leak:PQmakeEmptyPGresult\n"; }
+#endif
