@@ -1,6 +1,7 @@
 // Several nodes in one process, without gRPC, so that ThreadSanitizer sees all their threads.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <spdlog/spdlog.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -44,6 +45,8 @@ class Member {
 
  private:
   static std::unique_ptr<store::Database> Migrated(const std::string& url) {
+    // As in main, before any thread starts: the sanitizer cannot see the library's own guard.
+    spdlog::set_level(spdlog::level::warn);
     std::unique_ptr<store::Database> database = store::Database::Open(url).value();
     store::Migrate(*database).value();
     return database;
