@@ -23,6 +23,15 @@ target_include_directories(detent_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(detent_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
 target_compile_definitions(detent_options INTERFACE DETENT_VERSION="${PROJECT_VERSION}")
 
+# Adds every folder below the current one that has a CMakeLists.txt.
+function(detent_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
 add_subdirectory(proto)
 add_subdirectory(client)
 if(DETENT_BUILD_SERVER)

@@ -23,8 +23,9 @@ endfunction()
 
 # The messages are apart from the services so that the store and the firing loop need no gRPC.
 detent_generate(message_sources ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS
-  detent/v1/calendar detent/v1/dispatch detent/v1/fire detent/v1/job detent/v1/scheduler
-  detent/v1/trigger)
+  detent/v1/access detent/v1/apply detent/v1/backfill detent/v1/calendar detent/v1/cluster
+  detent/v1/dispatch detent/v1/explain detent/v1/fire detent/v1/job detent/v1/overview
+  detent/v1/scheduler detent/v1/trigger)
 add_library(detent_messages STATIC ${message_sources})
 target_include_directories(detent_messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(detent_messages PUBLIC protobuf::libprotobuf)

@@ -3,8 +3,6 @@ pkg_check_modules(pqxx REQUIRED IMPORTED_TARGET libpqxx libpq)
 find_package(fmt CONFIG REQUIRED)
 find_path(UTF8CPP_INCLUDE_DIR utf8cpp/utf8.h REQUIRED)
 
-add_subdirectory(schedule)
-
 # The migrations are compiled in, as a list of string literals.
 file(GLOB migration_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/migrations/*.sql)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migration_files})
@@ -18,13 +16,12 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/store/migrations.inc
 
 detent_generate(fire_input_sources ROOT ${PROJECT_SOURCE_DIR} PROTOS store/fire_input)
 
-add_library(detent_store STATIC
-  ${fire_input_sources}
-  calendars.cc connection.cc database.cc due.cc events.cc fires.cc history.cc job_data.cc jobs.cc
-  listeners.cc lock.cc migrations.cc nodes.cc pauses.cc requests.cc revisions.cc spent_times.cc
-  sql.cc trigger_encoding.cc trigger_search.cc triggers.cc upkeep.cc workers.cc)
+file(GLOB store_sources CONFIGURE_DEPENDS *.cc)
+add_library(detent_store STATIC ${fire_input_sources} ${store_sources})
 target_include_directories(detent_store SYSTEM PUBLIC ${UTF8CPP_INCLUDE_DIR})
 target_link_libraries(detent_store
   PUBLIC detent_messages detent_schedule absl::flat_hash_map absl::flat_hash_set
          absl::node_hash_map absl::statusor absl::time fmt::fmt Threads::Threads
   PRIVATE detent_options PkgConfig::pqxx)
+
+detent_add_subfolders()

@@ -31,9 +31,4 @@ function(detent_add_process_test name)
   endforeach()
 endfunction()
 
-# Every folder here that has a CMakeLists.txt.
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(suite IN LISTS suites)
-  cmake_path(GET suite PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
+detent_add_subfolders()

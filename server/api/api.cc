@@ -4,6 +4,12 @@
 #include <stdexcept>
 #include <utility>
 
+#include "server/api/access.h"
+#include "server/api/apply.h"
+#include "server/api/backfill.h"
+#include "server/api/cluster.h"
+#include "server/api/explain.h"
+#include "server/api/overview.h"
 #include "server/api/queries.h"
 #include "server/api/validation.h"
 #include "server/turn/calls.h"
@@ -69,7 +75,16 @@ void Api::Handle(Admitted admitted) {
 template <typename... Requests>
 void Api::Register() {
   const std::map<const pb::Descriptor*, Handler> by_request = {
-      {Requests::descriptor(), &Api::Handle<Requests>}...};
+      {Requests::descriptor(), [] {
+         if constexpr (
+             requires(Requests& r, store::Namespace& db) { Read(db, r); } ||
+             requires(Requests& r, Turn& turn) { Apply(turn, r); } ||
+             std::is_same_v<Requests, v1::ScheduleJobRequest>) {
+           return &Api::Handle<Requests>;
+         } else {
+           return Handler();
+         }
+       }()}...};
   // A method that is missing from the list throws here, at every start.
   for (int i = 0; i < Service().method_count(); ++i) {
     handlers_.push_back(by_request.at(Service().method(i)->input_type()));
@@ -87,11 +102,19 @@ Api::Api(Node& node) : node_(node) {
            v1::PreviewScheduleRequest, v1::ListFiredRequest, v1::WatchFiredRequest,
            v1::CancelFireRequest, v1::RetryFireRequest, v1::PutCalendarRequest,
            v1::GetCalendarRequest, v1::ListCalendarsRequest, v1::DeleteCalendarRequest,
-           v1::PutJobListenerRequest, v1::ListJobListenersRequest, v1::DeleteJobListenerRequest>();
+           v1::PutJobListenerRequest, v1::ListJobListenersRequest, v1::DeleteJobListenerRequest,
+           v1::ExplainRequest, v1::ListUpcomingRequest, v1::BackfillRequest, v1::GetBackfillRequest,
+           v1::ListBackfillsRequest, v1::CancelBackfillRequest, v1::ApplyRequest,
+           v1::ListWorkersRequest, v1::ListNodesRequest, v1::GetOverviewRequest,
+           v1::ListNamespacesRequest, v1::GetCallerRequest, v1::ListAuditRecordsRequest>();
 }
 
 void Api::Call(const pb::MethodDescriptor& method, Request request, Clock::duration patience,
                Reply reply) {
+  if (handlers_.at(method.index()) == nullptr) {
+    reply(absl::UnimplementedError("this method is not built yet"));
+    return;
+  }
   const size_t bytes = request->ByteSizeLong();
   const size_t calls_before = waiting_calls_++;
   const size_t bytes_before = waiting_bytes_.fetch_add(bytes);

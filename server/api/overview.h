@@ -1,0 +1,3 @@
+#pragma once
+
+#include "detent/v1/overview.pb.h"
