@@ -1,0 +1,2 @@
+-- The W3C traceparent of the call that made the trigger, for its first fire.
+ALTER TABLE qrtz_triggers ADD traceparent text;
