@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(detent VERSION 0.1.0 LANGUAGES CXX)
+project(detent VERSION 0.2.0 DESCRIPTION "A clustered job scheduler on PostgreSQL" LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -11,11 +11,10 @@ endif()
 
 option(DETENT_BUILD_SERVER "Build detentd" ${PROJECT_IS_TOP_LEVEL})
 option(DETENT_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(DETENT_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 
-find_package(Threads REQUIRED)
-find_package(absl CONFIG REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(gRPC CONFIG REQUIRED)
+include(GNUInstallDirs)
+include(client/dependencies.cmake)
 
 # What every target of ours is compiled with.
 add_library(detent_options INTERFACE)

@@ -4,9 +4,10 @@
 declare -A PACKAGES=(
   [build]='g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc libprotobuf-dev
     libgrpc++-dev grpc-proto libabsl-dev libpq-dev libpqxx-dev libspdlog-dev libxxhash-dev
-    libcli11-dev libcpp-httplib-dev libfmt-dev libutfcpp-dev nlohmann-json3-dev tzdata'
+    libcli11-dev libcpp-httplib-dev libfmt-dev libutfcpp-dev nlohmann-json3-dev libyaml-cpp-dev
+    libical-dev prometheus-cpp-dev libssl-dev zlib1g-dev tzdata'
   [run]='postgresql'
-  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev'
+  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev zsh fish'
   [format]='git clang-format-22 shfmt'
   [lint]='clang-tidy-22 shellcheck jq'
   [quartz]='default-jdk-headless libquartz2-java libpostgresql-jdbc-java libhikaricp-java

@@ -22,12 +22,12 @@ function(detent_generate sources)
 endfunction()
 
 # The messages are apart from the services so that the store and the firing loop need no gRPC.
-detent_generate(message_sources ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS
-  detent/v1/access detent/v1/apply detent/v1/backfill detent/v1/calendar detent/v1/cluster
-  detent/v1/dispatch detent/v1/explain detent/v1/fire detent/v1/job detent/v1/overview
-  detent/v1/scheduler detent/v1/trigger)
+file(GLOB protos CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} detent/v1/*.proto)
+list(TRANSFORM protos REPLACE "\\.proto$" "")
+detent_generate(message_sources ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS ${protos})
 add_library(detent_messages STATIC ${message_sources})
-target_include_directories(detent_messages SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(detent_messages
+  SYSTEM PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/generated>)
 target_link_libraries(detent_messages PUBLIC protobuf::libprotobuf)
 
 detent_generate(service_sources GRPC ROOT ${CMAKE_CURRENT_SOURCE_DIR} PROTOS
