@@ -1,7 +1,7 @@
 #include "server/api/checker.h"
 
 #include <fmt/format.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <algorithm>
 
