@@ -159,6 +159,63 @@ absl::Status Client::DeleteJobListener(v1::DeleteJobListenerRequest request) con
   return caller_->Call(&Stub::DeleteJobListener, request).status();
 }
 
+absl::StatusOr<v1::ExplainResponse> Client::Explain(v1::ExplainRequest request) const {
+  return caller_->Call(&Stub::Explain, request);
+}
+
+absl::StatusOr<v1::ListUpcomingResponse> Client::ListUpcoming(
+    v1::ListUpcomingRequest request) const {
+  return caller_->Call(&Stub::ListUpcoming, request);
+}
+
+absl::StatusOr<v1::BackfillResponse> Client::Backfill(v1::BackfillRequest request) const {
+  return caller_->Call(&Stub::Backfill, request);
+}
+
+absl::StatusOr<v1::GetBackfillResponse> Client::GetBackfill(v1::GetBackfillRequest request) const {
+  return caller_->Call(&Stub::GetBackfill, request);
+}
+
+absl::StatusOr<v1::ListBackfillsResponse> Client::ListBackfills(
+    v1::ListBackfillsRequest request) const {
+  return caller_->Call(&Stub::ListBackfills, request);
+}
+
+absl::StatusOr<v1::CancelBackfillResponse> Client::CancelBackfill(
+    v1::CancelBackfillRequest request) const {
+  return caller_->Call(&Stub::CancelBackfill, request);
+}
+
+absl::StatusOr<v1::ApplyResponse> Client::Apply(v1::ApplyRequest request) const {
+  return caller_->Call(&Stub::Apply, request);
+}
+
+absl::StatusOr<v1::ListWorkersResponse> Client::ListWorkers(v1::ListWorkersRequest request) const {
+  return caller_->Call(&Stub::ListWorkers, request);
+}
+
+absl::StatusOr<v1::ListNodesResponse> Client::ListNodes(v1::ListNodesRequest request) const {
+  return caller_->Call(&Stub::ListNodes, request);
+}
+
+absl::StatusOr<v1::GetOverviewResponse> Client::GetOverview(v1::GetOverviewRequest request) const {
+  return caller_->Call(&Stub::GetOverview, request);
+}
+
+absl::StatusOr<v1::ListNamespacesResponse> Client::ListNamespaces(
+    v1::ListNamespacesRequest request) const {
+  return caller_->Call(&Stub::ListNamespaces, request);
+}
+
+absl::StatusOr<v1::GetCallerResponse> Client::GetCaller(v1::GetCallerRequest request) const {
+  return caller_->Call(&Stub::GetCaller, request);
+}
+
+absl::StatusOr<v1::ListAuditRecordsResponse> Client::ListAuditRecords(
+    v1::ListAuditRecordsRequest request) const {
+  return caller_->Call(&Stub::ListAuditRecords, request);
+}
+
 absl::Status Client::WatchFired(
     v1::WatchFiredRequest request,
     const std::function<bool(const v1::WatchFiredResponse&)>& on_response,

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "client/credentials.h"
 #include "detent/v1/scheduler.pb.h"
 
 namespace detent {
@@ -32,6 +33,7 @@ struct ClientOptions {
   // Until the client has reached a node for the first time, a call gives up once every server has
   // refused it for this long, since the address is then more likely wrong than restarting.
   absl::Duration first_contact_deadline = absl::Seconds(1);
+  Credentials credentials;
 };
 
 // One method for each RPC of the Scheduler service; scheduler.proto says what they do.
@@ -84,6 +86,22 @@ class Client {
   absl::StatusOr<v1::ListJobListenersResponse> ListJobListeners(
       v1::ListJobListenersRequest request) const;
   absl::Status DeleteJobListener(v1::DeleteJobListenerRequest request) const;
+  absl::StatusOr<v1::ExplainResponse> Explain(v1::ExplainRequest request) const;
+  absl::StatusOr<v1::ListUpcomingResponse> ListUpcoming(v1::ListUpcomingRequest request) const;
+  absl::StatusOr<v1::BackfillResponse> Backfill(v1::BackfillRequest request) const;
+  absl::StatusOr<v1::GetBackfillResponse> GetBackfill(v1::GetBackfillRequest request) const;
+  absl::StatusOr<v1::ListBackfillsResponse> ListBackfills(v1::ListBackfillsRequest request) const;
+  absl::StatusOr<v1::CancelBackfillResponse> CancelBackfill(
+      v1::CancelBackfillRequest request) const;
+  absl::StatusOr<v1::ApplyResponse> Apply(v1::ApplyRequest request) const;
+  absl::StatusOr<v1::ListWorkersResponse> ListWorkers(v1::ListWorkersRequest request) const;
+  absl::StatusOr<v1::ListNodesResponse> ListNodes(v1::ListNodesRequest request) const;
+  absl::StatusOr<v1::GetOverviewResponse> GetOverview(v1::GetOverviewRequest request) const;
+  absl::StatusOr<v1::ListNamespacesResponse> ListNamespaces(
+      v1::ListNamespacesRequest request) const;
+  absl::StatusOr<v1::GetCallerResponse> GetCaller(v1::GetCallerRequest request) const;
+  absl::StatusOr<v1::ListAuditRecordsResponse> ListAuditRecords(
+      v1::ListAuditRecordsRequest request) const;
 
   // Calls `on_response` on this thread until it returns false or `stop` is requested, and then
   // returns OK. Events come once each and in order, across broken connections. A response may hold

@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "absl/time/time.h"
+#include "client/credentials.h"
 #include "client/fire_context.h"
 
 namespace detent {
@@ -38,6 +39,7 @@ struct WorkerOptions {
   bool handle_signals = true;
   // Is told of connections made and lost, and of draining, from any thread. Empty means stderr.
   std::function<void(std::string_view)> log;
+  Credentials credentials;
 };
 
 // Keeps its running fires and their results while it moves from one node to another, and never
