@@ -1,0 +1,32 @@
+// The node's log: one line for each message, on standard error, as text or JSON.
+#pragma once
+
+#include <spdlog/common.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace detent::server {
+
+// Sets up spdlog's default logger. `format` is "text" or "json". Whatever is logged afterwards is
+// escaped, so that no name can break a line or forge one.
+void StartLog(const std::string& level, std::string_view format);
+
+struct LogField {
+  const char* name;
+  std::variant<std::string, int64_t> value;
+};
+
+// A message with values that a program can pick out.
+struct LogLine {
+  spdlog::level::level_enum level = spdlog::level::info;
+  std::string message;
+  std::vector<LogField> fields;
+};
+
+void Log(const LogLine& line);
+
+}  // namespace detent::server
