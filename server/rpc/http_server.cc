@@ -5,7 +5,8 @@
 
 namespace detent::server {
 
-HttpServer::HttpServer(Engine& engine) : server_(std::make_unique<httplib::Server>()) {
+HttpServer::HttpServer(const std::function<absl::Status()>& check)
+    : server_(std::make_unique<httplib::Server>()) {
   constexpr int kUnavailable = 503;
   constexpr size_t kThreads = 4;
   server_->new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
@@ -20,8 +21,8 @@ HttpServer::HttpServer(Engine& engine) : server_(std::make_unique<httplib::Serve
   server_->Get("/healthz", [](const auto& /*request*/, httplib::Response& response) {
     response.set_content("ok\n", "text/plain");
   });
-  server_->Get("/readyz", [&engine](const auto& /*request*/, httplib::Response& response) {
-    const absl::Status readiness = engine.Readiness();
+  server_->Get("/readyz", [check](const auto& /*request*/, httplib::Response& response) {
+    const absl::Status readiness = check();
     if (!readiness.ok()) response.status = kUnavailable;
     response.set_content(readiness.ok() ? "ok\n" : "not ready; see the log\n", "text/plain");
   });
@@ -29,7 +30,16 @@ HttpServer::HttpServer(Engine& engine) : server_(std::make_unique<httplib::Serve
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const std::string& host, int port,
                                                               Engine& engine) {
-  auto http = std::make_unique<HttpServer>(engine);
+  return Listen(host, port, [&engine] { return engine.Readiness(); });
+}
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Setup setup) {
+  return Listen(setup.host, setup.port, setup.readiness);
+}
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Listen(
+    const std::string& host, int port, const std::function<absl::Status()>& check) {
+  auto http = std::make_unique<HttpServer>(check);
   httplib::Server& server = *http->server_;
   http->port_ = port == 0                         ? server.bind_to_any_port(host)
                 : server.bind_to_port(host, port) ? port
