@@ -25,4 +25,10 @@ add_executable(detentd ${health_sources} ${program_sources})
 target_link_libraries(detentd PRIVATE
   detent_core detent_options detent_services CLI11::CLI11 gRPC::grpc++_reflection httplib::httplib)
 
+# The sanitizers bring allocators of their own.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(detentd PRIVATE PkgConfig::jemalloc)
+endif()
+
 detent_add_subfolders()
