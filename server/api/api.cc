@@ -106,7 +106,8 @@ Api::Api(Node& node) : node_(node) {
            v1::ExplainRequest, v1::ListUpcomingRequest, v1::BackfillRequest, v1::GetBackfillRequest,
            v1::ListBackfillsRequest, v1::CancelBackfillRequest, v1::ApplyRequest,
            v1::ListWorkersRequest, v1::ListNodesRequest, v1::GetOverviewRequest,
-           v1::ListNamespacesRequest, v1::GetCallerRequest, v1::ListAuditRecordsRequest>();
+           v1::ListNamespacesRequest, v1::GetCallerRequest, v1::ListAuditRecordsRequest,
+           v1::ListJobSummariesRequest, v1::GetTimelineRequest>();
 }
 
 void Api::Call(const pb::MethodDescriptor& method, Request request, Clock::duration patience,
