@@ -20,6 +20,8 @@ class FireContext {
   explicit FireContext(v1::Fire fire) : fire_(std::move(fire)) {}
 
   [[nodiscard]] const v1::Fire& fire() const { return fire_; }
+  // The W3C trace context of the call that caused the fire; empty if there is none.
+  [[nodiscard]] std::string_view traceparent() const { return fire_.traceparent(); }
 
   // Signalled on a cancel, a timeout, a lost lease or a forced shutdown. The handler should then
   // return an error soon, which is reported as an interruption. Stop callbacks must not block.
