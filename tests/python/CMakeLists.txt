@@ -17,8 +17,9 @@ detent_add_python_test(library cluster DETENT_TEST_DETENTD=${CMAKE_RUNTIME_OUTPU
 
 # The C++ worker's own failure tests, with the Python worker in its place.
 set(worker ${CMAKE_CURRENT_BINARY_DIR}/worker)
-file(GENERATE OUTPUT ${worker} FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE CONTENT
-  "#!/bin/sh\nexec '${DETENT_PYTHON}' '${CMAKE_CURRENT_SOURCE_DIR}/worker_main.py' \"$@\"\n")
+file(GENERATE OUTPUT ${worker}
+  CONTENT "#!/bin/sh\nexec '${DETENT_PYTHON}' '${CMAKE_CURRENT_SOURCE_DIR}/worker_main.py' \"$@\"\n"
+  FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
 detent_add_python_test(node_loss cluster DETENT_TEST_WORKER=${worker}
   detent_failure_test --gtest_filter=G5LostNode.KilledItsWorker*)
 detent_add_python_test(failures slow DETENT_TEST_WORKER=${worker}
