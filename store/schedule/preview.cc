@@ -15,6 +15,24 @@ Progress BeginNew(const Timeline& timeline, const MisfirePolicy& policy, absl::T
   return Begin(timeline, long_begun ? now : timeline.start());
 }
 
+void FireThrough(const Timeline& timeline, absl::Time until, Progress& progress) {
+  Progress passed = progress;
+  if (const std::optional<TimeRun> fired = PassThrough(timeline, until, passed)) {
+    progress.times_triggered += fired->count;
+    Seek(timeline, absl::FromUnixMillis(FloorMillis(until) + 1), progress);
+  }
+}
+
+std::vector<absl::Time> TimesAfter(const Timeline& timeline, Progress progress, absl::Time after,
+                                   int count) {
+  FireThrough(timeline, after, progress);
+  std::vector<absl::Time> times;
+  for (; progress.next && std::cmp_less(times.size(), count); Advance(timeline, progress)) {
+    times.push_back(*progress.next);
+  }
+  return times;
+}
+
 absl::StatusOr<std::vector<absl::Time>> Preview(const v1::Trigger& normalized,
                                                 std::shared_ptr<const Calendar> calendar,
                                                 absl::Time after, int count) {
@@ -22,25 +40,14 @@ absl::StatusOr<std::vector<absl::Time>> Preview(const v1::Trigger& normalized,
   if (!timeline.ok()) {
     return timeline.status();
   }
-  std::vector<absl::Time> times;
   if (timeline->is_one_off() && after - timeline->start() > kMaxOneOffAge) {
-    return times;
+    return std::vector<absl::Time>();
   }
-  Progress progress = BeginNew(*timeline, CompileMisfirePolicy(normalized), after);
-  const bool begins_at_once = !normalized.has_start_time() &&
-                              (normalized.has_simple() || normalized.has_calendar_interval());
-  if (!timeline->is_one_off() && !begins_at_once) {
-    // These would fire, and so use up repeats, but are not later than `after`.
-    Progress passed = progress;
-    if (const std::optional<TimeRun> fired = PassThrough(*timeline, after, passed)) {
-      progress.times_triggered += fired->count;
-      Seek(*timeline, absl::FromUnixMillis(FloorMillis(after) + 1), progress);
-    }
-  }
-  for (; progress.next && std::cmp_less(times.size(), count); Advance(*timeline, progress)) {
-    times.push_back(*progress.next);
-  }
-  return times;
+  const bool begins_at_once =
+      timeline->is_one_off() || (!normalized.has_start_time() &&
+                                 (normalized.has_simple() || normalized.has_calendar_interval()));
+  return TimesAfter(*timeline, BeginNew(*timeline, CompileMisfirePolicy(normalized), after),
+                    begins_at_once ? absl::InfinitePast() : after, count);
 }
 
 }  // namespace detent::schedule

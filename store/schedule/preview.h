@@ -21,6 +21,13 @@ inline constexpr absl::Duration kMaxOneOffAge = absl::Hours(30 * 24);
 // threshold, with its first time at or after `now`. `next` is empty if it can never fire.
 Progress BeginNew(const Timeline& timeline, const MisfirePolicy& policy, absl::Time now);
 
+// Moves past the times up to and including `until` as if they had fired, using up repeats.
+void FireThrough(const Timeline& timeline, absl::Time until, Progress& progress);
+
+// Returns up to `count` of the times from `progress` on that are later than `after`.
+std::vector<absl::Time> TimesAfter(const Timeline& timeline, Progress progress, absl::Time after,
+                                   int count);
+
 // Returns up to `count` times of a trigger stored at `after`: those strictly later than `after`,
 // with two exceptions that would fire at once. A simple or calendar interval schedule without a
 // start time begins with `after` itself, and a past one-off is shown unless it is too old to store.

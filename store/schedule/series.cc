@@ -31,7 +31,8 @@ class Elapsed final : public Series {
                                                       : kEndOfTime) {}
 
   [[nodiscard]] std::optional<Burst> From(Millis from) const override {
-    return Steps(start_, step_, end_, from);
+    const Millis back = std::min<int64_t>(CeilDiv(from - start_, step_), 0) * step_;
+    return Steps(start_ + back, step_, end_, from);
   }
 
  private:
@@ -109,14 +110,19 @@ class Dates final : public Series {
         zone_(zone) {}
 
   [[nodiscard]] std::optional<Burst> From(Millis from) const override {
-    if (from <= start_) {
-      return Single(start_);
-    }
     // An offset is less than a day, so no earlier interval can reach `from`.
-    const int64_t passed = UnitsUntil(DayOf(from - kDay)) / interval_.length;
+    const int64_t passed = -CeilDiv(-UnitsUntil(DayOf(from - kDay)), interval_.length);
     const int64_t most_units = UnitsUntil(DayOf(kEndOfTime));
-    for (int64_t units = std::max<int64_t>(passed, 1) * interval_.length; units <= most_units;
+    for (int64_t units = passed * interval_.length; units <= most_units;
          units += interval_.length) {
+      // The start may be in the second pass of a repeated hour.
+      if (units == 0 && from <= start_) {
+        return Single(start_);
+      }
+      // A long interval may reach back beyond the years that a date can hold.
+      if (units < UnitsUntil(DayOf(-kDay))) {
+        continue;
+      }
       const Placement placement = Place(zone_, MidnightOf(After(units)) + TimeOfDay(local_start_));
       const bool dropped = interval_.drop_skipped && placement.kind == Placement::Kind::kSkipped;
       if (placement.instant >= from && !dropped) {

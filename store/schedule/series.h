@@ -43,7 +43,7 @@ class Series {
   [[nodiscard]] virtual std::optional<Burst> From(Millis from) const = 0;
 };
 
-// `start` and then every `step`, `repeats` times or for ever.
+// `start` and then every `step`, `repeats` times or for ever. The steps go back before it too.
 std::shared_ptr<const Series> ElapsedSeries(Millis start, Millis step,
                                             std::optional<int64_t> repeats = std::nullopt);
 
@@ -61,8 +61,8 @@ struct DateInterval {
   bool drop_skipped = false;
 };
 
-// `start` and then its local time of day at each interval. Every date is counted from the start,
-// so that a short month does not shift the later ones.
+// `start`, and its local time of day at each interval before and after it. Every date is counted
+// from the start, so that a short month does not shift the others.
 std::shared_ptr<const Series> DateSeries(Millis start, DateInterval interval, absl::TimeZone zone);
 
 struct DailyWindow {

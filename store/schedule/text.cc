@@ -5,8 +5,10 @@
 #include <chrono>
 #include <cstddef>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -48,6 +50,26 @@ std::string Tidy(absl::string_view text) {
   absl::RemoveExtraAsciiWhitespace(&tidy);
   absl::AsciiStrToUpper(&tidy);
   return tidy;
+}
+
+size_t EditDistance(absl::string_view a, absl::string_view b) {
+  // The distances to each beginning of `b`, from the last three beginnings of `a`.
+  std::vector<size_t> row(b.size() + 1);
+  std::vector<size_t> above = row;
+  std::vector<size_t> two_above = row;
+  std::iota(row.begin(), row.end(), 0);
+  for (size_t i = 0; i < a.size(); ++i) {
+    two_above.swap(above);
+    above.swap(row);
+    row[0] = i + 1;
+    for (size_t j = 0; j < b.size(); ++j) {
+      row[j + 1] = std::min({above[j] + (a[i] == b[j] ? 0 : 1), above[j + 1] + 1, row[j] + 1});
+      if (i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j]) {
+        row[j + 1] = std::min(row[j + 1], two_above[j - 1] + 1);
+      }
+    }
+  }
+  return row.back();
 }
 
 std::optional<int> ParseDigits(absl::string_view text) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,6 +38,9 @@ std::string Quote(absl::string_view text);
 
 // Returns `text` in upper case, trimmed, with single spaces and without a byte order mark.
 std::string Tidy(absl::string_view text);
+
+// How many bytes must be added, removed, replaced or swapped with a neighbour to turn `a` into `b`.
+size_t EditDistance(absl::string_view a, absl::string_view b);
 
 // Reads nothing but decimal digits. A number that is too large for an int is the largest int.
 std::optional<int> ParseDigits(absl::string_view text);

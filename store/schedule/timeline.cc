@@ -135,6 +135,25 @@ std::optional<TimeRun> Timeline::Between(absl::Time after, absl::Time until) con
   return Scan(*series_, limits_, FloorMillis(after) + 1, FloorMillis(until) + 1, Want::kAll);
 }
 
+std::optional<absl::Time> Timeline::Last(absl::Time until) const {
+  Millis stop = std::min(FloorMillis(until) + 1, limits_.stop);
+  for (Millis span = kDay; stop > limits_.start; span *= 4) {
+    if (const std::optional<TimeRun> run = Scan(*series_, limits_, stop - span, stop, Want::kAll)) {
+      return run->last;
+    }
+    stop -= span;
+  }
+  return std::nullopt;
+}
+
+Timeline Timeline::Backdated() const {
+  Timeline backdated = *this;
+  if (!limits_.repeat_count) {
+    backdated.limits_.start = 1;
+  }
+  return backdated;
+}
+
 int64_t Timeline::IntervalsIn(absl::Duration span) const {
   const Millis interval = simple_interval_.value_or(0);
   return interval == 0 ? 0 : absl::ToInt64Milliseconds(span) / interval;

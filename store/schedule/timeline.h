@@ -62,6 +62,13 @@ class Timeline {
   // Returns the times t with after < t <= until, if any. The cost grows with days, not times.
   [[nodiscard]] std::optional<TimeRun> Between(absl::Time after, absl::Time until) const;
 
+  // Returns the last time at or before `until`.
+  [[nodiscard]] std::optional<absl::Time> Last(absl::Time until) const;
+
+  // Returns the same schedule as if it had always been running. One with a repeat count has no
+  // further times, and is returned as it is.
+  [[nodiscard]] Timeline Backdated() const;
+
   // Returns how many whole intervals of a simple schedule fit in `span`; 0 for other schedules.
   [[nodiscard]] int64_t IntervalsIn(absl::Duration span) const;
 

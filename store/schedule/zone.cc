@@ -11,7 +11,6 @@
 #include <string>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
@@ -106,19 +105,6 @@ std::optional<NamedZone> FixedOffset(absl::string_view name) {
   const int seconds = (*hours * 3600) + (*minutes * 60);
   return NamedZone{.name = absl::StrFormat("GMT%c%02d:%02d", west ? '-' : '+', *hours, *minutes),
                    .zone = absl::FixedTimeZone(west ? -seconds : seconds)};
-}
-
-size_t EditDistance(absl::string_view a, absl::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t i = 1; i < row.size(); ++i) {
-      const size_t replaced = diagonal + (letter == b[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
-    }
-  }
-  return row.back();
 }
 
 absl::string_view City(absl::string_view name) { return name.substr(name.rfind('/') + 1); }
