@@ -9,6 +9,7 @@
 #include "google/protobuf/duration.pb.h"
 #include "google/protobuf/timestamp.pb.h"
 #include "store/job_data.h"
+#include "store/schedule/proto_time.h"
 
 namespace detent::server {
 
@@ -41,6 +42,15 @@ class Checker {
   void Span(std::string_view field, google::protobuf::Duration* span, absl::Duration shortest,
             absl::Duration longest) const;
   void Instant(std::string_view field, const google::protobuf::Timestamp& time) const;
+  // The request's start_time and end_time.
+  template <typename Request>
+  void Period(const Request& request) const {
+    Instant("start_time", request.start_time());
+    Instant("end_time", request.end_time());
+    if (request.has_end_time() && FromProto(request.end_time()) < FromProto(request.start_time())) {
+      Fail("end_time", "it is before start_time; swap them");
+    }
+  }
 
   // `valid` is the enum's generated test.
   void Enum(std::string_view field, int value, bool (*valid)(int)) const;

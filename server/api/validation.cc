@@ -42,6 +42,7 @@ void CheckRetry(v1::RetryPolicy& retry, const Checker& check) {
 void CheckJob(v1::Job& job, const Checker& check) {
   job.clear_pause();
   job.clear_consecutive_failures();
+  job.clear_raw_data();
   check.Name("name", job.name(), kMaxNameLength);
   check.Group("group", job.mutable_group());
   check.Name("handler", job.handler(), kMaxHandlerLength);
@@ -70,6 +71,8 @@ void CheckDefinition(v1::Trigger& trigger, const Checker& check) {
   trigger.clear_previous_fire_time();
   trigger.clear_pauses();
   trigger.clear_handler();
+  trigger.clear_schedule_text();
+  trigger.clear_raw_data();
   check.Text("description", trigger.description(), kMaxDescriptionLength);
   check.OptionalName("calendar_name", trigger.calendar_name(), kMaxNameLength);
   check.Data("data", trigger.data(), kMaxTriggerDataBytes);
@@ -160,36 +163,40 @@ void CheckFilter(const Checker& check, const std::string& kind, const std::strin
   if (!name.empty() || !group->empty()) check.Group(kind + "_group", group);
 }
 
-void CheckParticulars(v1::ScheduleJobRequest& request, const Checker& check) {
-  if (!request.has_job()) check.Fail("job", "it is required; give at least its name and handler");
-  v1::Job& job = *request.mutable_job();
+void CheckJobWithTriggers(v1::Job& job, google::protobuf::RepeatedPtrField<v1::Trigger>& triggers,
+                          const Checker& check) {
   CheckJob(job, check.In("job"));
-  if (request.triggers().empty() && !job.durable()) {
+  if (triggers.empty() && !job.durable()) {
     check.Fail("triggers",
                "there is none, so the job would never run; add one, or set job.durable");
   }
-  if (request.triggers_size() > kMaxTriggersPerCall) {
+  if (triggers.size() > kMaxTriggersPerCall) {
     check.Fail("triggers",
                fmt::format("there are {}; send at most {}, and the rest with AddTrigger",
-                           request.triggers_size(), kMaxTriggersPerCall));
+                           triggers.size(), kMaxTriggersPerCall));
   }
   absl::flat_hash_set<store::Key> keys;
-  for (int i = 0; i < request.triggers_size() && check.ok(); ++i) {
-    v1::Trigger& trigger = *request.mutable_triggers(i);
+  for (int i = 0; i < triggers.size() && check.ok(); ++i) {
+    v1::Trigger& trigger = triggers[i];
     const Checker check_trigger = check.In("triggers", i);
     if (!trigger.job_name().empty() && trigger.job_name() != job.name()) {
-      check_trigger.Fail("job_name",
-                         Quote(trigger.job_name()) + " is not this request's job; leave it out");
+      check_trigger.Fail("job_name", Quote(trigger.job_name()) +
+                                         " is not the job that it is listed with; leave it out");
     }
     trigger.set_job_name(job.name());
     trigger.set_job_group(job.group());
     CheckTrigger(trigger, check_trigger);
-    if (request.triggers_size() > 1 && !keys.insert(store::KeyOf(trigger)).second) {
+    if (triggers.size() > 1 && !keys.insert(store::KeyOf(trigger)).second) {
       check_trigger.Fail("name",
                          Quote(trigger.name()) +
                              " is the name of an earlier trigger; give each a name of its own");
     }
   }
+}
+
+void CheckParticulars(v1::ScheduleJobRequest& request, const Checker& check) {
+  if (!request.has_job()) check.Fail("job", "it is required; give at least its name and handler");
+  CheckJobWithTriggers(*request.mutable_job(), *request.mutable_triggers(), check);
 }
 
 void CheckParticulars(v1::BatchScheduleJobsRequest& request, const Checker& check) {
@@ -259,25 +266,30 @@ void CheckParticulars(v1::ResumeGroupRequest& request, const Checker& check) {
   CheckTriggerGroup(check, request.mutable_group());
 }
 
+void CheckNamedCalendar(const v1::Calendar& calendar, const Checker& check) {
+  check.Name("name", calendar.name(), kMaxNameLength);
+  CheckCalendar(calendar, check, schedule::TotalExclusion::kRefuse);
+}
+
 void CheckParticulars(v1::PutCalendarRequest& request, const Checker& check) {
-  check.In("calendar").Name("name", request.calendar().name(), kMaxNameLength);
-  CheckCalendar(request.calendar(), check.In("calendar"), schedule::TotalExclusion::kRefuse);
+  CheckNamedCalendar(request.calendar(), check.In("calendar"));
+}
+
+void CheckListener(v1::JobListener& listener, const Checker& check) {
+  check.Name("name", listener.name(), kMaxNameLength);
+  check.Group("group", listener.mutable_group());
+  check.Name("job_name", listener.job_name(), kMaxNameLength);
+  check.Group("job_group", listener.mutable_job_group());
+  check.Name("target_job_name", listener.target_job_name(), kMaxNameLength);
+  check.Group("target_job_group", listener.mutable_target_job_group());
+  check.Enum("condition", listener.condition(), v1::ListenerCondition_IsValid);
+  if (listener.condition() == v1::LISTENER_CONDITION_UNSPECIFIED) {
+    check.Fail("condition", "it is required; give one such as LISTENER_CONDITION_SUCCEEDED");
+  }
 }
 
 void CheckParticulars(v1::PutJobListenerRequest& request, const Checker& check) {
-  v1::JobListener& listener = *request.mutable_listener();
-  const Checker check_listener = check.In("listener");
-  check_listener.Name("name", listener.name(), kMaxNameLength);
-  check_listener.Group("group", listener.mutable_group());
-  check_listener.Name("job_name", listener.job_name(), kMaxNameLength);
-  check_listener.Group("job_group", listener.mutable_job_group());
-  check_listener.Name("target_job_name", listener.target_job_name(), kMaxNameLength);
-  check_listener.Group("target_job_group", listener.mutable_target_job_group());
-  check_listener.Enum("condition", listener.condition(), v1::ListenerCondition_IsValid);
-  if (listener.condition() == v1::LISTENER_CONDITION_UNSPECIFIED) {
-    check_listener.Fail("condition",
-                        "it is required; give one such as LISTENER_CONDITION_SUCCEEDED");
-  }
+  CheckListener(*request.mutable_listener(), check.In("listener"));
 }
 
 void CheckParticulars(v1::PreviewScheduleRequest& request, const Checker& check) {
@@ -303,11 +315,7 @@ void CheckParticulars(v1::ListTriggersRequest& request, const Checker& check) {
 
 void CheckParticulars(v1::ListFiredRequest& request, const Checker& check) {
   check.Enum("state", request.state(), v1::FireState_IsValid);
-  check.Instant("start_time", request.start_time());
-  check.Instant("end_time", request.end_time());
-  if (request.has_end_time() && FromProto(request.end_time()) < FromProto(request.start_time())) {
-    check.Fail("end_time", "it is before start_time; swap them");
-  }
+  check.Period(request);
 }
 
 void CheckParticulars(v1::WatchFiredRequest& request, const Checker& check) {

@@ -28,6 +28,12 @@ void CheckParticulars(v1::ListTriggersRequest& request, const Checker& check);
 void CheckParticulars(v1::ListFiredRequest& request, const Checker& check);
 void CheckParticulars(v1::WatchFiredRequest& request, const Checker& check);
 
+// Definitions, as a manifest has them too.
+void CheckJobWithTriggers(v1::Job& job, google::protobuf::RepeatedPtrField<v1::Trigger>& triggers,
+                          const Checker& check);
+void CheckNamedCalendar(const v1::Calendar& calendar, const Checker& check);
+void CheckListener(v1::JobListener& listener, const Checker& check);
+
 // A name and group by which to filter. The group has its default only beside a name.
 void CheckFilter(const Checker& check, const std::string& kind, const std::string& name,
                  std::string* group);

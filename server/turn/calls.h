@@ -57,6 +57,14 @@ absl::StatusOr<v1::FireRecord> Apply(Turn& turn, const v1::TriggerJobRequest& re
 absl::StatusOr<v1::FireRecord> Apply(Turn& turn, const v1::CancelFireRequest& request);
 absl::StatusOr<v1::FireRecord> Apply(Turn& turn, const v1::RetryFireRequest& request);
 
+// backfill_calls.cc
+absl::StatusOr<v1::BackfillResponse> Apply(Turn& turn, const v1::BackfillRequest& request);
+absl::StatusOr<v1::CancelBackfillResponse> Apply(Turn& turn,
+                                                 const v1::CancelBackfillRequest& request);
+
+// manifest_calls.cc
+absl::StatusOr<v1::ApplyResponse> Apply(Turn& turn, const v1::ApplyRequest& request);
+
 // calendar_calls.cc
 absl::StatusOr<v1::Calendar> Apply(Turn& turn, const v1::PutCalendarRequest& request);
 absl::StatusOr<Empty> Apply(Turn& turn, const v1::DeleteCalendarRequest& request);

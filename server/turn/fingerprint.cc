@@ -61,10 +61,14 @@ int64_t ScheduleFingerprint(const v1::Trigger& trigger) {
   return hash;
 }
 
+int64_t Fingerprint(const store::Key& key) {
+  return static_cast<int64_t>(XXH3_64bits_withSeed(
+      key.name.data(), key.name.size(), XXH3_64bits(key.group.data(), key.group.size())));
+}
+
 absl::Duration StableShare(const store::Key& key, absl::Duration whole) {
   if (whole <= absl::ZeroDuration()) return absl::ZeroDuration();
-  const uint64_t hash = XXH3_64bits_withSeed(key.name.data(), key.name.size(),
-                                             XXH3_64bits(key.group.data(), key.group.size()));
+  const auto hash = static_cast<uint64_t>(Fingerprint(key));
   return absl::Milliseconds(hash % static_cast<uint64_t>(absl::ToInt64Milliseconds(whole) + 1));
 }
 

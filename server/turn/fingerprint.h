@@ -12,6 +12,7 @@
 namespace detent::server {
 
 int64_t Fingerprint(const google::protobuf::Message& message, int64_t seed = 0);
+int64_t Fingerprint(const store::Key& key);
 
 // Also tells apart messages of different types that have the same bytes.
 int64_t TypedFingerprint(const google::protobuf::Message& message);

@@ -7,8 +7,8 @@
 #include "absl/strings/match.h"
 #include "server/status_macros.h"
 #include "server/turn/calls.h"
-#include "server/turn/endings.h"
 #include "server/turn/fingerprint.h"
+#include "server/turn/job_plan.h"
 #include "server/turn/lookup.h"
 #include "server/turn/trigger_plan.h"
 
@@ -19,46 +19,10 @@ using Kind = TriggerPlan::Kind;
 using store::JobRow;
 using store::Key;
 
-// Empty if the stored job is the one requested. Data that results have changed is no difference.
-std::string JobDifferences(const JobRow& stored, const v1::Job& requested, int64_t hash) {
-  if (!stored.unreadable.empty()) return stored.unreadable;
-  if (stored.definition_hash == hash) return "";
-  v1::Job definition = stored.job;
-  definition.clear_pause();
-  definition.clear_consecutive_failures();
-  return Differences(definition, requested);
-}
-
-JobRow Redefined(const JobRow* stored, const v1::Job& requested, int64_t hash) {
-  JobRow row{.job = requested, .definition_hash = hash};
-  if (stored != nullptr) {
-    if (stored->job.has_pause()) *row.job.mutable_pause() = stored->job.pause();
-    row.job.set_consecutive_failures(stored->job.consecutive_failures());
-  }
-  return row;
-}
-
-// A finished job passes on its pause and failures only while a fire of it is running, as when a
-// handler schedules its own next run. Otherwise the answer would depend on when the sweep came.
-const JobRow* Predecessor(Turn& turn, const JobRow* stored, bool in_use) {
-  if (stored == nullptr || in_use) return stored;
-  if (!stored->job.has_pause() && stored->job.consecutive_failures() == 0) return nullptr;
-  const Key key = store::KeyOf(stored->job);
-  return store::CountRuns(turn.db, {&key, 1}).at(key) > 0 ? stored : nullptr;
-}
-
 bool HasLiveTrigger(Turn& turn, const Key& job) {
   return std::ranges::any_of(kLiveStates, [&](v1::TriggerState state) {
     return !store::FindTriggers(turn.db, {.job = job, .state = state}, {}, 1).empty();
   });
-}
-
-std::vector<Key> Omitted(std::vector<Key> live, const v1::ScheduleJobRequest& request) {
-  if (live.empty()) return live;
-  absl::flat_hash_set<Key> named;
-  for (const v1::Trigger& trigger : request.triggers()) named.insert(store::KeyOf(trigger));
-  std::erase_if(live, [&](const Key& key) { return named.contains(key); });
-  return live;
 }
 
 // How the job's live triggers differ from the plans, if they do.
@@ -138,7 +102,7 @@ absl::StatusOr<v1::ScheduleJobResponse> JobScheduler::Schedule(
 
   const JobRow* stored = catalog_.job(key);
   const std::vector<Key> live = catalog_.LiveTriggersOf(key);
-  const std::vector<Key> omitted = Omitted(live, request);
+  const std::vector<Key> omitted = Omitted(live, request.triggers());
   // A job whose triggers have all finished only waits to be swept, and its name is free.
   const bool in_use = stored != nullptr && (stored->job.durable() || !live.empty());
   const std::string job_differences = stored != nullptr ? JobDifferences(*stored, job, hash) : "";
@@ -153,7 +117,7 @@ absl::StatusOr<v1::ScheduleJobResponse> JobScheduler::Schedule(
     return plan.kind == Kind::kBegin || plan.kind == Kind::kAdjust;
   });
   const bool defines_job = in_use ? !job_differences.empty() : defines_triggers || job.durable();
-  if (defines_job) catalog_.PutJob(Redefined(Predecessor(turn_, stored, in_use), job, hash));
+  if (defines_job) catalog_.PutJob(Redefined(turn_, stored, in_use, job, hash));
 
   v1::ScheduleJobResponse response;
   const bool changes = defines_job || defines_triggers || !omitted.empty();
@@ -234,7 +198,7 @@ absl::StatusOr<v1::Job> Apply(Turn& turn, const v1::AddJobRequest& request) {
     return absl::InvalidArgumentError(
         "job.durable: a job without triggers must be durable; set it, or use ScheduleJob");
   }
-  catalog.PutJob(Redefined(Predecessor(turn, stored, in_use), job, hash));
+  catalog.PutJob(Redefined(turn, stored, in_use, job, hash));
   v1::Job view = catalog.job(key)->job;
   catalog.Save();
   return view;
@@ -266,22 +230,13 @@ absl::StatusOr<v1::UnscheduleTriggerResponse> Apply(Turn& turn,
 }
 
 absl::StatusOr<Empty> Apply(Turn& turn, const v1::DeleteJobRequest& request) {
-  constexpr char kReason[] = "the job was deleted";
   const Key key = store::KeyOf(request);
   RETURN_IF_ERROR(LookUpJob(turn.db, key, store::kNoInput).status());
-
-  std::vector<Ending> pending;
-  for (store::FireRow& fire :
-       store::LoadFires(turn.db, store::FindPendingFiresOfJob(turn.db, key))) {
-    pending.push_back(
-        {.fire = std::move(fire), .state = v1::FIRE_STATE_CANCELLED, .reason = kReason});
-  }
-  EndAttempts(turn, pending);
-  store::MarkJobDeleted(turn.db, key);
+  WindDown(turn, {&key, 1});
 
   Catalog catalog(turn);
   for (const Key& trigger : catalog.LoadTriggers(store::FindTriggersOfJobs(turn.db, {&key, 1}))) {
-    catalog.Unschedule(trigger, kReason);
+    catalog.Unschedule(trigger, kJobDeleted);
   }
   if (catalog.Save() == 0) store::DeleteJob(turn.db, key);
   return Empty();

@@ -23,6 +23,7 @@ v1::Trigger AsStored(const TriggerRow& requested, const TriggerRow& stored) {
   v1::Trigger comparable = requested.definition;
   const v1::Trigger& old = stored.definition;
   comparable.set_handler(old.handler());
+  if (!old.raw_data().empty()) *comparable.mutable_raw_data() = old.raw_data();
   // A misfire rule may since have rewritten the start and the repeat count.
   const bool same_simple = stored.schedule_hash == requested.schedule_hash && old.has_simple() &&
                            comparable.simple().has_interval();
@@ -126,23 +127,15 @@ absl::Status NeverFires(const v1::Trigger& trigger) {
       has_calendar ? " and that calendar \"" + trigger.calendar_name() + "\" lets through" : ""));
 }
 
-}  // namespace
-
-store::SpentQuery NameOf(const v1::Trigger& requested) {
-  return {.trigger = store::KeyOf(requested),
-          .time = store::If(requested.has_at(), FromProto(requested.at()))};
-}
-
-absl::StatusOr<TriggerPlan> PlanTrigger(Turn& turn, const Catalog& catalog,
-                                        const v1::Trigger& requested, int64_t job_hash,
-                                        bool replace) {
+absl::StatusOr<TriggerPlan> PlanWithHashes(Turn& turn, const Catalog& catalog,
+                                           const v1::Trigger& requested, int64_t schedule_hash,
+                                           int64_t job_hash, bool replace) {
   const auto [key, at] = NameOf(requested);
   TriggerPlan plan{.trigger = {.definition = requested,
-                               .schedule_hash = ScheduleFingerprint(requested),
+                               .schedule_hash = schedule_hash,
                                .definition_hash = Fingerprint(requested, job_hash)}};
   TriggerRow& trigger = plan.trigger;
-  const TriggerRow* live = catalog.trigger(key);
-  if (live != nullptr && live->state == v1::TRIGGER_STATE_COMPLETE) live = nullptr;
+  const TriggerRow* live = LiveTrigger(catalog, key);
   if (live != nullptr && live->job() != trigger.job()) {
     return absl::AlreadyExistsError(
         fmt::format("name: trigger {} belongs to job {}; choose another name or group",
@@ -184,6 +177,86 @@ absl::StatusOr<TriggerPlan> PlanTrigger(Turn& turn, const Catalog& catalog,
   }
   if (!plan.continues) RETURN_IF_ERROR(FindFirstTime(turn, spent, trigger));
   if (!trigger.progress.next) return NeverFires(requested);
+  return plan;
+}
+
+// Whether `requested` has the times of `stored`, with a start that has passed spelt out or not.
+bool HasSameTimes(v1::Trigger requested, const v1::Trigger& stored, absl::Time now) {
+  if (!requested.has_at() && !requested.has_start_time() && stored.has_start_time() &&
+      FromProto(stored.start_time()) <= now) {
+    *requested.mutable_start_time() = stored.start_time();
+  }
+  return ScheduleFingerprint(requested) == ScheduleFingerprint(stored);
+}
+
+// For a trigger of a manifest whose name has no live holder. `refused` says that it could not
+// begin.
+bool HasRunItsCourse(const v1::Trigger& requested, const Catalog::SpentTimes& spent, bool refused,
+                     std::optional<absl::Time> listed_since, absl::Time now) {
+  const bool counted =
+      requested.simple().has_repeat_count() || requested.daily_time_interval().has_repeat_count();
+  const store::SpentTime* last = spent.empty() ? nullptr : &spent.rbegin()->second;
+  const bool finished = last != nullptr && last->schedule_hash.has_value();
+  if (!listed_since) {
+    // An export, whose trigger has finished since.
+    return refused && finished && (counted || requested.has_end_time()) &&
+           requested.has_start_time() && FromProto(requested.start_time()) <= last->time;
+  }
+  if (refused || !counted) return refused;
+  // Begun again, it would fire all its times anew. Its last one is forgotten after a while.
+  if (last == nullptr) {
+    return *listed_since < now - schedule::kMaxOneOffAge &&
+           FromProto(requested.start_time()) < now - schedule::kMaxOneOffAge;
+  }
+  return finished &&
+         (last->time >= *listed_since || last->schedule_hash == ScheduleFingerprint(requested));
+}
+
+}  // namespace
+
+store::SpentQuery NameOf(const v1::Trigger& requested) {
+  return {.trigger = store::KeyOf(requested),
+          .time = store::If(requested.has_at(), FromProto(requested.at()))};
+}
+
+std::vector<store::Key> Omitted(std::vector<store::Key> live,
+                                const google::protobuf::RepeatedPtrField<v1::Trigger>& requested) {
+  if (live.empty()) return live;
+  absl::flat_hash_set<store::Key> named;
+  for (const v1::Trigger& trigger : requested) named.insert(store::KeyOf(trigger));
+  std::erase_if(live, [&](const store::Key& key) { return named.contains(key); });
+  return live;
+}
+
+const TriggerRow* LiveTrigger(const Catalog& catalog, const store::Key& key) {
+  const TriggerRow* holder = catalog.trigger(key);
+  return holder != nullptr && holder->state != v1::TRIGGER_STATE_COMPLETE ? holder : nullptr;
+}
+
+absl::StatusOr<TriggerPlan> PlanTrigger(Turn& turn, const Catalog& catalog,
+                                        const v1::Trigger& requested, int64_t job_hash,
+                                        bool replace) {
+  return PlanWithHashes(turn, catalog, requested, ScheduleFingerprint(requested), job_hash,
+                        replace);
+}
+
+absl::StatusOr<TriggerPlan> PlanListedTrigger(Turn& turn, const Catalog& catalog,
+                                              const v1::Trigger& requested, int64_t job_hash,
+                                              std::optional<absl::Time> listed_since) {
+  const store::Key key = store::KeyOf(requested);
+  const TriggerRow* live = LiveTrigger(catalog, key);
+  int64_t hash = ScheduleFingerprint(requested);
+  if (live != nullptr && live->schedule_hash.value_or(hash) != hash &&
+      HasSameTimes(requested, live->definition, turn.now)) {
+    hash = *live->schedule_hash;
+  }
+  absl::StatusOr<TriggerPlan> plan =
+      PlanWithHashes(turn, catalog, requested, hash, job_hash, /*replace=*/true);
+  if (live == nullptr &&
+      HasRunItsCourse(requested, catalog.SpentTimesOf(key), absl::IsInvalidArgument(plan.status()),
+                      listed_since, turn.now)) {
+    return TriggerPlan{.kind = Kind::kFinished};
+  }
   return plan;
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/turn/catalog.h"
@@ -32,11 +34,26 @@ struct TriggerPlan {
 // What the catalog must load for `requested`.
 store::SpentQuery NameOf(const v1::Trigger& requested);
 
+// Those of `live` that are not among `requested`.
+std::vector<store::Key> Omitted(std::vector<store::Key> live,
+                                const google::protobuf::RepeatedPtrField<v1::Trigger>& requested);
+
+// Null if the name is free, or its holder is complete.
+const store::TriggerRow* LiveTrigger(const Catalog& catalog, const store::Key& key);
+
 // `requested` is validated and names its job. Changes nothing. Errors begin with a field's path.
 // With `replace`, a finished trigger with the same schedule counts as the same trigger.
 absl::StatusOr<TriggerPlan> PlanTrigger(Turn& turn, const Catalog& catalog,
                                         const v1::Trigger& requested, int64_t job_hash,
                                         bool replace);
+
+// The same for a trigger of a manifest, which is applied again and again and may be an export. The
+// start time may be spelt out or left out, and a schedule that has run its course stays finished.
+// `listed_since` is set if the manifest's set has listed this schedule before. A kKeep or kFinished
+// plan need not be applied.
+absl::StatusOr<TriggerPlan> PlanListedTrigger(Turn& turn, const Catalog& catalog,
+                                              const v1::Trigger& requested, int64_t job_hash,
+                                              std::optional<absl::Time> listed_since);
 
 // Returns the trigger as it then is. Unless it is finished, its job must be in the catalog.
 v1::Trigger ApplyPlan(Turn& turn, Catalog& catalog, TriggerPlan plan, const v1::Job& job);

@@ -2,7 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <optional>
+#include <utility>
+
+#include "server/status_macros.h"
+#include "store/schedule/compile.h"
 #include "store/schedule/proto_time.h"
+#include "store/similar_names.h"
 
 namespace detent::server {
 namespace {
@@ -68,15 +74,26 @@ v1::Trigger ViewOf(const store::TriggerRow& trigger, const v1::Job& job, PauseBo
   return view;
 }
 
+absl::StatusOr<schedule::Timeline> ReadTimeline(CalendarBook& calendars,
+                                                const store::TriggerRow& trigger) {
+  if (!trigger.unreadable.empty()) return absl::DataLossError(trigger.unreadable);
+  ASSIGN_OR_RETURN(auto calendar, calendars.Get(trigger.definition.calendar_name()));
+  return schedule::CompileTimeline(trigger.definition, std::move(calendar), absl::UnixEpoch());
+}
+
 std::string DescribeLayer(const v1::Pause& layer, const store::Key& job) {
   const bool of_job = layer.scope() == v1::PAUSE_SCOPE_JOB;
   return DescribePause(layer.scope(), of_job ? job : store::Key{.group = layer.group()}, "is",
                        layer.reason());
 }
 
-absl::Status NotFound(std::string_view kind, const store::Key& key, const store::Namespace& db) {
+absl::Status NotFound(std::string_view kind, const store::Key& key, store::Namespace& db) {
+  const std::optional<store::Key> similar = kind == "job"       ? store::FindSimilarJob(db, key)
+                                            : kind == "trigger" ? store::FindSimilarTrigger(db, key)
+                                                                : std::nullopt;
   return absl::NotFoundError(
-      fmt::format("there is no {} {} in namespace \"{}\"", kind, key.Quoted(), db.name()));
+      fmt::format("there is no {} {} in namespace \"{}\"{}", kind, key.Quoted(), db.name(),
+                  similar ? "; did you mean " + similar->Quoted() + "?" : ""));
 }
 
 absl::Status Prefixed(std::string_view prefix, const absl::Status& status) {

@@ -1,0 +1,94 @@
+#include "store/coming.h"
+
+namespace detent::store {
+namespace {
+
+constexpr char kComingOfHandlers[] = R"sql(
+  SELECT l.place, t.id, t.due, t.due, t.trigger_name, t.trigger_group, t.job_group
+    FROM unnest($2::text[]) WITH ORDINALITY AS l (handler, place),
+         LATERAL (SELECT ctid AS id, next_fire_time + fire_delay AS due, trigger_name,
+                         trigger_group, job_group
+                    FROM qrtz_triggers
+                   WHERE sched_name = $1 AND handler = l.handler
+                     AND trigger_state IN ('WAITING', 'ACQUIRED')
+                     AND next_fire_time + fire_delay < $3::bigint
+                   ORDER BY next_fire_time + fire_delay LIMIT $4::bigint) t)sql";
+
+// `|| ''` keeps the planner from the indexes on the state.
+constexpr char kComingOfJob[] = R"sql(
+  SELECT ctid, next_fire_time + fire_delay, next_fire_time, trigger_name, trigger_group, job_group
+    FROM qrtz_triggers
+   WHERE sched_name = $1 AND job_name = $2 AND job_group = $3 AND next_fire_time > 0
+     AND trigger_state || '' IN ('WAITING', 'ACQUIRED', 'BLOCKED')
+   ORDER BY next_fire_time LIMIT $4::bigint)sql";
+
+constexpr char kAllBlocked[] = R"sql(
+  SELECT ctid, next_fire_time + fire_delay, 0, trigger_name, trigger_group, job_group
+    FROM qrtz_triggers WHERE sched_name = $1 AND trigger_state = 'BLOCKED' LIMIT $2::bigint)sql";
+
+constexpr char kFirstTriggersOfJob[] = R"sql(
+  (SELECT ctid FROM qrtz_triggers
+    WHERE sched_name = $1 AND job_name = $2 AND job_group = $3 AND next_fire_time > 0
+    ORDER BY next_fire_time LIMIT $4::bigint)
+  UNION ALL
+  (SELECT ctid FROM qrtz_triggers
+    WHERE sched_name = $1 AND job_name = $2 AND job_group = $3
+      AND coalesce(next_fire_time, 0) <= 0
+    ORDER BY next_fire_time LIMIT $4::bigint)
+  LIMIT $4::bigint)sql";
+
+constexpr char kFirstFiresOfJob[] = R"sql(
+  SELECT f.ctid
+    FROM unnest(ARRAY['EXECUTING', 'STOPPING', 'BLOCKED', 'WAITING']) AS u (stage),
+         LATERAL (SELECT ctid FROM qrtz_fired_triggers
+                   WHERE sched_name = $1 AND job_name = $2 AND job_group = $3 AND state = u.stage
+                   ORDER BY fired_time LIMIT $4::bigint) f)sql";
+
+constexpr char kJobsWithFires[] = R"sql(
+  SELECT * FROM unnest($2::text[], $3::text[]) AS u (name, grp)
+   WHERE EXISTS (SELECT FROM qrtz_fired_triggers
+                  WHERE sched_name = $1 AND job_name = name AND job_group = grp OFFSET 0))sql";
+
+ComingTrigger ReadComing(Row& row) {
+  return {.row = row.Id(),
+          .due = row.Time(),
+          .floor = row.Time(),
+          .key = ReadKey(row),
+          .job_group = row.Text()};
+}
+
+}  // namespace
+
+std::vector<std::vector<ComingTrigger>> FindComingOfHandlers(Namespace& db,
+                                                             std::span<const std::string> handlers,
+                                                             absl::Time until, int limit) {
+  std::vector<std::vector<ComingTrigger>> lists(handlers.size());
+  db.Read(kComingOfHandlers, Column(handlers), until, limit).ForEach([&](Row& row) {
+    std::vector<ComingTrigger>& list = lists.at(row.Int() - 1);
+    list.push_back(ReadComing(row));
+  });
+  return lists;
+}
+
+std::vector<ComingTrigger> FindComingOfJob(Namespace& db, const Key& job, int limit) {
+  return db.Read(kComingOfJob, job.name, job.group, limit).Map(ReadComing);
+}
+
+std::vector<ComingTrigger> FindBlockedTriggers(Namespace& db, int limit) {
+  return db.Read(kAllBlocked, limit).Map(ReadComing);
+}
+
+std::vector<RowId> FindFirstTriggersOfJob(Namespace& db, const Key& job, int limit) {
+  return db.Read(kFirstTriggersOfJob, job.name, job.group, limit).Map(&Row::Id);
+}
+
+std::vector<RowId> FindFirstFiresOfJob(Namespace& db, const Key& job, int limit) {
+  return db.Read(kFirstFiresOfJob, job.name, job.group, limit).Map(&Row::Id);
+}
+
+std::vector<Key> FindJobsWithFires(Namespace& db, std::span<const Key> jobs) {
+  if (jobs.empty()) return {};
+  return db.Read(kJobsWithFires, Column(jobs, &Key::name), Column(jobs, &Key::group)).Map(ReadKey);
+}
+
+}  // namespace detent::store

@@ -1,0 +1,42 @@
+// Bounded looks at what is coming or under way, for people rather than for firing.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/key.h"
+#include "store/transaction.h"
+
+namespace detent::store {
+
+struct ComingTrigger {
+  RowId row;
+  absl::Time due;
+  // The triggers that follow it in its list are due at this time or later.
+  absl::Time floor;
+  Key key;
+  std::string job_group;
+};
+
+// For each handler, its first `limit` waiting triggers that are due before `until`.
+std::vector<std::vector<ComingTrigger>> FindComingOfHandlers(Namespace& db,
+                                                             std::span<const std::string> handlers,
+                                                             absl::Time until, int limit);
+
+// The job's first triggers that wait or are blocked.
+std::vector<ComingTrigger> FindComingOfJob(Namespace& db, const Key& job, int limit);
+
+// In no order.
+std::vector<ComingTrigger> FindBlockedTriggers(Namespace& db, int limit);
+
+// The job's triggers in any state, by next time, and then those that have none.
+std::vector<RowId> FindFirstTriggersOfJob(Namespace& db, const Key& job, int limit);
+
+// The job's earliest attempts that have not ended, up to `limit` of each stage.
+std::vector<RowId> FindFirstFiresOfJob(Namespace& db, const Key& job, int limit);
+
+// Those of `jobs` that have an attempt which has not ended.
+std::vector<Key> FindJobsWithFires(Namespace& db, std::span<const Key> jobs);
+
+}  // namespace detent::store
