@@ -1,0 +1,30 @@
+# Two packages: detent, with the programs, and libdetent-dev, with the C++ client.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Detent project")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME detent)
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SECTION admin)
+set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION "The node, detentd, and the command line, detent.")
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS tzdata)
+# PostgreSQL's programs are for --data-dir.
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_RECOMMENDS "ca-certificates, postgresql")
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_CONTROL_EXTRA
+  ${CMAKE_CURRENT_LIST_DIR}/postinst ${CMAKE_CURRENT_LIST_DIR}/prerm)
+
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libdetent-dev)
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The C++ client and worker library, and the API's protos.")
+# gRPC's own package file fails without its plugins.
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
+  "libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkg-config, protobuf-compiler-grpc")
+
+include(CPack)

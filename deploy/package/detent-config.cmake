@@ -1,0 +1,3 @@
+# Defines detent::client.
+include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/detent-targets.cmake)
