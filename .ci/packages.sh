@@ -7,9 +7,14 @@ declare -A PACKAGES=(
     libcli11-dev libcpp-httplib-dev libfmt-dev libutfcpp-dev nlohmann-json3-dev libyaml-cpp-dev
     libical-dev prometheus-cpp-dev libssl-dev libjemalloc-dev zlib1g-dev tzdata'
   [run]='postgresql'
-  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev zsh fish'
-  [format]='git clang-format-22 shfmt'
-  [lint]='clang-tidy-22 shellcheck jq'
+  [package]='dpkg-dev file'
+  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev openssl zsh fish prometheus
+    python3-grpcio python3-grpc-tools python3-protobuf python3-pip python3-setuptools python3-venv
+    python3-wheel python3-yaml bubblewrap iproute2 chromium'
+  [slow]='buildah mmdebstrap'
+  [node]='nodejs npm'
+  [format]='git clang-format-22 shfmt black'
+  [lint]='clang-tidy-22 shellcheck jq flake8 mypy'
   [quartz]='default-jdk-headless libquartz2-java libpostgresql-jdbc-java libhikaricp-java
     libslf4j-java'
 )
@@ -43,9 +48,10 @@ install_postgresql() {
   return "$status"
 }
 
-install_pgbouncer() {
-  apt_install pgbouncer
-  if [[ -d /run/systemd/system ]]; then as_root systemctl disable --now pgbouncer; fi
+# For a package of which only the programs are wanted.
+install_without_service() {
+  apt_install "$1"
+  if [[ -d /run/systemd/system ]]; then as_root systemctl disable --now "$1"; fi
 }
 
 # Installs the missing packages of the named groups.
@@ -71,7 +77,7 @@ need() {
   for package in "${missing[@]}"; do
     case $package in
       postgresql) install_postgresql ;;
-      pgbouncer) install_pgbouncer ;;
+      pgbouncer | prometheus) install_without_service "$package" ;;
       *) plain+=("$package") ;;
     esac
   done
@@ -79,13 +85,21 @@ need() {
 }
 
 # Puts a program that Debian lacks on PATH, from conda-forge if micromamba is there. Fails if not.
+# The second argument is its package, if that has another name.
 find_tool() {
   local prefix=$PWD/.cache/tools/$1
   command -v "$1" >/dev/null && return
   if [[ ! -x $prefix/bin/$1 ]]; then
     command -v micromamba >/dev/null || return
     say "Installing $1 in .cache/tools"
-    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$1" || return
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${2:-$1}" || return
   fi
   PATH=$PATH:$prefix/bin
+}
+
+# The tools that check and test the console. Node.js may come from elsewhere than Debian.
+need_console_tools() {
+  command -v npm >/dev/null || need node
+  [[ tests/console/node_modules/.package-lock.json -nt tests/console/package.json ]] ||
+    (cd tests/console && npm install --no-audit --no-fund)
 }

@@ -18,6 +18,8 @@ function(detent_generate sources)
       DEPENDS ${arg_ROOT}/${proto}.proto)
     list(APPEND generated ${out}/${proto}.${suffix}.cc)
   endforeach()
+  # Generated files give their static variables the same names.
+  set_source_files_properties(${generated} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set(${sources} ${generated} PARENT_SCOPE)
 endfunction()
 
