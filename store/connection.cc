@@ -5,8 +5,9 @@
 
 #include <optional>
 #include <pqxx/pqxx>
-#include <unordered_map>
 #include <utility>
+
+#include "store/pipeline.h"
 
 namespace detent::store {
 namespace {
@@ -40,60 +41,46 @@ std::string Settings(bool local, std::chrono::milliseconds patience) {
   return fmt::format(kSettings, local, kApplicationName, patience.count() + 1000);
 }
 
-Kind Classify(std::string_view state) {
-  if (state == "55P03") return Kind::kBusy;
-  if (state.starts_with("22") || state == "54000") return Kind::kBadValue;
-  const bool server_unusable = state.empty() || state == "25006" || state.starts_with("08") ||
-                               state.starts_with("53") || state.starts_with("57") ||
-                               state.starts_with("58");
-  return server_unusable ? Kind::kUnreachable : Kind::kFault;
-}
-
-// Later lines quote the statement and users' values.
-std::string FirstLine(const std::exception& error) {
-  const std::string_view text = error.what();
-  return std::string(text.substr(0, text.find('\n')));
-}
-
-Rows ToRows(const pqxx::result& result) {
-  auto storage = std::make_shared<const pqxx::result>(result);
-  const auto columns = storage->columns();
-  std::vector<std::string_view> fields;
-  fields.reserve(static_cast<size_t>(storage->size()) * columns);
-  for (const auto& row : *storage) {
-    for (decltype(storage->columns()) column = 0; column < columns; ++column) {
-      const auto field = row[column];
-      fields.push_back(field.is_null() ? std::string_view()
-                                       : std::string_view(field.c_str(), field.size()));
-    }
-  }
-  const auto affected = static_cast<size_t>(storage->affected_rows());
-  return {std::move(storage), std::move(fields), static_cast<size_t>(columns), affected};
-}
-
-// The three things that differ between the versions of libpqxx.
+// A connection that shows its libpq handle. How to get at that depends on the version of libpqxx.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #if PQXX_VERSION_MAJOR < 7
-// Otherwise it reconnects silently and runs the statement outside its dead transaction.
-void ForbidReconnecting(pqxx::connection& connection) { connection.inhibit_reactivation(true); }
+class Session : public pqxx::connection_base {
+ public:
+  explicit Session(const std::string& options) : connection_base(dialer_), dialer_(options) {
+    init();
+    // Otherwise it reconnects silently and runs the statement outside its dead transaction.
+    inhibit_reactivation(true);
+  }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { close(); }
 
-template <typename Execute>
-pqxx::result WithParams(const std::vector<Param>& params, Execute execute) {
-  std::vector<pqxx::binarystring> values;
-  values.reserve(params.size());
-  for (const Param& param : params) values.emplace_back(param.bytes.data(), param.bytes.size());
-  return execute(pqxx::prepare::make_dynamic_params(values));
-}
+  [[nodiscard]] pg_conn* handle() const { return dialer_.made; }
+
+ private:
+  struct Dialer : pqxx::connect_direct {
+    using connect_direct::connect_direct;
+    handle do_startconnect(handle old) override {
+      return made = connect_direct::do_startconnect(old);
+    }
+    handle made = nullptr;
+  };
+  Dialer dialer_;
+};
 #else
-void ForbidReconnecting(pqxx::connection&) {}
+class Session : public pqxx::connection {
+ public:
+  explicit Session(const std::string& options)
+      : Session(pqxx::connection(options).release_raw_connection()) {}
 
-template <typename Execute>
-pqxx::result WithParams(const std::vector<Param>& params, Execute execute) {
-  pqxx::params values;
-  for (const Param& param : params) values.append(pqxx::binary_cast(param.bytes));
-  return execute(values);
-}
+  [[nodiscard]] pg_conn* handle() const { return handle_; }
+
+ private:
+  explicit Session(pg_conn* handle) : connection(seize_raw_connection(handle)), handle_(handle) {}
+
+  pg_conn* handle_;
+};
 #endif
 
 class Inbox : public pqxx::notification_receiver {
@@ -107,26 +94,24 @@ class Inbox : public pqxx::notification_receiver {
  private:
   std::vector<std::string> payloads_;
 };
-#pragma GCC diagnostic pop
 
 }  // namespace
 
 struct Connection::Link {
   Link(Database& database, Database::Hosts hosts)
-      : connection(database.ConnectionString(hosts)),
-        quiet(connection),
-        watch(database.StartWatching(connection.sock())) {
-    ForbidReconnecting(connection);
-  }
+      : session(database.ConnectionString(hosts)),
+        quiet(session),
+        pipeline(session.handle()),
+        watch(database.StartWatching(session.sock())) {}
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   // The inbox says goodbye to the server, which may not be answering.
   ~Link() { watch->deadline = Database::Clock::now(); }
 
-  pqxx::connection connection;
+  Session session;
   pqxx::quiet_errorhandler quiet;
+  Pipeline pipeline;
   std::shared_ptr<Database::Watch> watch;
-  std::unordered_map<const char*, std::string> prepared;
   std::optional<Inbox> inbox;
 };
 
@@ -136,35 +121,31 @@ Connection::Connection(Database& database, std::chrono::milliseconds patience,
 
 Connection::~Connection() = default;
 
-// Runs `action` under the watchdog and turns what libpqxx throws into DatabaseError.
+// Runs `action` under the watchdog, and drops the connection if that leaves it unusable.
 template <typename Action>
-auto Connection::Guarded(Action action) {
+void Connection::Guarded(Action action) {
   if (!link_) throw DatabaseError(Kind::kUnreachable, "the connection was lost");
   const auto deadline = Database::Clock::now() + patience_;
   link_->watch->deadline = deadline;
-  Kind kind = Kind::kUnreachable;
-  std::string message;
+  std::optional<DatabaseError> failure;
   try {
-    auto result = action(link_->connection);
-    link_->watch->deadline = Database::Clock::time_point::max();
-    return result;
-  } catch (const pqxx::deadlock_detected& error) {
-    kind = Kind::kBusy;
-    message = FirstLine(error);
+    action(*link_);
+  } catch (const DatabaseError& error) {
+    failure = error;
   } catch (const pqxx::sql_error& error) {
-    if (link_->connection.is_open()) kind = Classify(error.sqlstate());
-    message = FirstLine(error);
+    failure = ErrorFor(link_->session.is_open() ? error.sqlstate() : "", error.what());
   } catch (const std::exception& error) {
-    message = FirstLine(error);
+    failure = ErrorFor("", error.what());
   }
   link_->watch->deadline = Database::Clock::time_point::max();
-  if (kind == Kind::kUnreachable) {
+  if (!failure) return;
+  if (failure->lost_connection()) {
     link_.reset();
     if (Database::Clock::now() >= deadline) {
       throw DatabaseError(Kind::kTimedOut, fmt::format("no answer in {} ms", patience_.count()));
     }
   }
-  throw DatabaseError(kind, message);
+  throw DatabaseError(*failure);
 }
 
 void Connection::Connect() {
@@ -173,13 +154,13 @@ void Connection::Connect() {
   try {
     link_ = std::make_unique<Link>(database_, hosts_);
   } catch (const std::exception& error) {
-    throw DatabaseError(Kind::kUnreachable, FirstLine(error));
+    throw ErrorFor("", error.what());
   }
   try {
     // A pooler makes up the process id that it announces.
-    pooled_ = Guarded([](pqxx::connection& connection) {
-      const Rows real = ToRows(pqxx::nontransaction(connection).exec("SELECT pg_backend_pid()"));
-      return real[0].Int() != connection.backendpid();
+    Guarded([this](Link& link) {
+      const pqxx::result real = pqxx::nontransaction(link.session).exec("SELECT pg_backend_pid()");
+      pooled_ = real[0][0].as<int>() != link.session.backendpid();
     });
     if (!pooled_)
       RunScript(Settings(false, patience_) + "; SET plan_cache_mode = force_generic_plan");
@@ -191,61 +172,77 @@ void Connection::Connect() {
 
 void Connection::Begin(Access access) {
   Connect();
-  std::string script = access == Access::kWrite ? "BEGIN ISOLATION LEVEL READ COMMITTED"
-                                                : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-  if (pooled_) script += ";" + Settings(true, patience_);
-  RunScript(script);
+  Guarded([&](Link& link) {
+    link.pipeline.Send({access == Access::kWrite
+                            ? "BEGIN ISOLATION LEVEL READ COMMITTED"
+                            : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"});
+    if (pooled_) link.pipeline.Send({Settings(true, patience_).c_str()});
+  });
 }
 
 void Connection::PreferThisHost() {
-  if (link_) database_.Prefer(link_->connection.hostname(), link_->connection.port());
+  if (link_) database_.Prefer(link_->session.hostname(), link_->session.port());
 }
 
-void Connection::Commit() { RunScript("COMMIT"); }
+void Connection::Commit() {
+  Guarded([](Link& link) {
+    // The server would not stop at a wrong count.
+    link.pipeline.AwaitCounts();
+    link.pipeline.Send({.sql = "COMMIT", .affects = 0});
+    link.pipeline.Finish();
+  });
+}
 
 void Connection::Rollback() noexcept {
+  if (!link_) return;
   try {
-    if (link_) RunScript("ROLLBACK");
+    Guarded([](Link& link) {
+      link.pipeline.Discard();
+      link.pipeline.Send({"ROLLBACK"});
+      link.pipeline.Finish();
+    });
   } catch (const std::exception&) {
     link_.reset();
   }
 }
 
 void Connection::RunScript(const std::string& sql) {
-  Guarded([&](pqxx::connection& connection) { return pqxx::nontransaction(connection).exec(sql); });
+  Guarded([&](Link& link) {
+    link.pipeline.Finish();
+    pqxx::nontransaction(link.session).exec(sql);
+  });
 }
 
-Rows Connection::Run(const char* sql, const std::vector<Param>& params, Plan plan) {
-  if (plan == Plan::kEachTime && !pooled_) RunScript("SET LOCAL plan_cache_mode = auto");
-  return ToRows(Guarded([&](pqxx::connection& connection) {
-    // Behind a pooler, the next transaction may land on a backend that lacks the statement.
-    if (pooled_ || plan == Plan::kEachTime) {
-      return WithParams(params, [&](const auto& values) {
-        return pqxx::nontransaction(connection).exec_params(sql, values);
-      });
-    }
-    auto known = link_->prepared.find(sql);
-    if (known == link_->prepared.end()) {
-      std::string name = fmt::format("s{}", link_->prepared.size());
-      connection.prepare(name, sql);
-      known = link_->prepared.emplace(sql, std::move(name)).first;
-    }
-    return WithParams(params, [&](const auto& values) {
-      return pqxx::nontransaction(connection).exec_prepared(known->second, values);
-    });
-  }));
+Later<Rows> Connection::Send(const char* sql, const std::vector<Param>& params, Plan plan,
+                             std::optional<size_t> affects) {
+  // Behind a pooler, the next transaction may land on a backend that lacks a prepared statement.
+  const bool prepared = plan == Plan::kOnce && !pooled_;
+  const bool replans = plan == Plan::kEachTime && !pooled_;
+  std::shared_ptr<Pipeline::Reply> reply;
+  Guarded([&](Link& link) {
+    if (replans) link.pipeline.Send({"SET LOCAL plan_cache_mode = auto"});
+    reply = link.pipeline.Send({.sql = sql, .prepared = prepared, .affects = affects}, params);
+    if (replans) link.pipeline.Send({"SET LOCAL plan_cache_mode = force_generic_plan"});
+  });
+  return [this, reply] {
+    Guarded([&](Link& link) { link.pipeline.Await(*reply); });
+    return std::move(*reply).value();
+  };
 }
 
 std::vector<std::string> Connection::AwaitNotifications(const std::string& channel,
                                                         std::chrono::milliseconds timeout) {
   Connect();
-  return Guarded([&](pqxx::connection& connection) {
+  std::vector<std::string> payloads;
+  Guarded([&](Link& link) {
     // LISTEN would stay behind on one of the pooler's backends.
-    if (!link_->inbox && !pooled_) link_->inbox.emplace(connection, channel);
-    connection.await_notification(timeout.count() / 1000, timeout.count() % 1000 * 1000);
-    return link_->inbox ? link_->inbox->Take() : std::vector<std::string>();
+    if (!link.inbox && !pooled_) link.inbox.emplace(link.session, channel);
+    link.session.await_notification(timeout.count() / 1000, timeout.count() % 1000 * 1000);
+    if (link.inbox) payloads = link.inbox->Take();
   });
+  return payloads;
 }
+#pragma GCC diagnostic pop
 
 }  // namespace detent::store
 

@@ -2,7 +2,9 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,8 +18,13 @@ namespace detent::store {
 // The application name of Detent's own transactions. No other backend is ever evicted.
 inline constexpr std::string_view kApplicationName = "detentd";
 
+// An answer that has been asked for. Call it once, within the transaction, to wait for it.
+template <typename T>
+using Later = std::function<T()>;
+
 // One connection, made when first needed and again after it broke. For one thread at a time.
-// Every method throws DatabaseError.
+// Statements run in the order in which they are sent. The failure of one is thrown, as a
+// DatabaseError, by the first call that waits for it or for anything after it.
 class Connection {
  public:
   enum class Access : uint8_t { kWrite, kReadSnapshot };
@@ -38,8 +45,10 @@ class Connection {
   void Commit();
   void Rollback() noexcept;
 
-  // Only within a transaction. With Plan::kOnce, `sql` must be a constant.
-  Rows Run(const char* sql, const std::vector<Param>& params, Plan plan);
+  // Only within a transaction. With Plan::kOnce, `sql` must be a constant. If the statement affects
+  // other than `affects` rows, it fails as kBusy.
+  Later<Rows> Send(const char* sql, const std::vector<Param>& params, Plan plan,
+                   std::optional<size_t> affects = std::nullopt);
   void RunScript(const std::string& sql);
 
   // Returns the payloads sent to `channel`, waiting up to `timeout` for the first.
@@ -57,7 +66,7 @@ class Connection {
 
   void Connect();
   template <typename Action>
-  auto Guarded(Action action);
+  void Guarded(Action action);
 
   Database& database_;
   std::chrono::milliseconds patience_;

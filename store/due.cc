@@ -1,24 +1,23 @@
 #include "store/due.h"
 
+#include <algorithm>
+#include <map>
+#include <utility>
+
 namespace detent::store {
 namespace {
 
 constexpr char kFindDueTriggers[] = R"sql(
-  SELECT id
-    FROM (SELECT t.id, l.pool_slots,
-                 row_number() OVER (PARTITION BY l.pool ORDER BY t.due, t.priority DESC) AS place
-            FROM unnest($2::text[], $3::bigint[], $4::bigint[], $5::bigint[], $6::bigint[])
-                   AS l (handler, floor, free, pool, pool_slots),
-                 LATERAL (SELECT ctid AS id, next_fire_time + fire_delay AS due, priority
-                            FROM qrtz_triggers
-                           WHERE sched_name = $1 AND handler = l.handler
-                             AND trigger_state IN ('WAITING', 'ACQUIRED')
-                             AND next_fire_time + fire_delay BETWEEN l.floor AND $7::bigint
-                             AND (trigger_state = 'WAITING' OR acquired_by = $9
-                                  OR next_fire_time + fire_delay <= $10::bigint)
-                           ORDER BY next_fire_time + fire_delay, priority DESC
-                           LIMIT least(l.free, $8::bigint)) t) ranked
-   WHERE place <= pool_slots ORDER BY place LIMIT $8::bigint)sql";
+  SELECT l.position, t.*
+    FROM unnest($2::text[], $3::bigint[], $4::bigint[]) WITH ORDINALITY
+           AS l (handler, floor, depth, position),
+         LATERAL (SELECT ctid, next_fire_time + fire_delay, priority FROM qrtz_triggers
+                   WHERE sched_name = $1 AND handler = l.handler
+                     AND trigger_state IN ('WAITING', 'ACQUIRED')
+                     AND next_fire_time + fire_delay BETWEEN l.floor AND $5::bigint
+                     AND (trigger_state = 'WAITING' OR acquired_by = $6
+                          OR next_fire_time + fire_delay <= $7::bigint)
+                   ORDER BY next_fire_time + fire_delay, priority DESC LIMIT l.depth) t)sql";
 
 constexpr char kFindDueFires[] = R"sql(
   SELECT f.id
@@ -159,25 +158,95 @@ absl::Time ReadDue(Row& row) {
   return millis ? absl::FromUnixMillis(*millis) : absl::InfiniteFuture();
 }
 
-}  // namespace
+struct DueTrigger {
+  RowId row;
+  // The due time and the negated priority.
+  std::pair<int64_t, int64_t> rank;
+};
 
-std::vector<RowId> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
-                                   const std::string& node, absl::Time now, int limit) {
-  if (lanes.empty()) return {};
-  return db
-      .Read(kFindDueTriggers, Column(lanes, &Lane::handler), Column(lanes, &Lane::floor),
-            Column(lanes, &Lane::free_slots), Column(lanes, &Lane::pool),
-            Column(lanes, &Lane::pool_slots), now, limit, node, now - kTakeOverAfter)
-      .Map(&Row::Id);
+// The head of a lane, as deep as it has been read.
+struct LaneHead {
+  const Lane* lane = nullptr;
+  int depth = 0;
+  std::vector<DueTrigger> triggers;
+};
+
+struct DuePool {
+  std::vector<LaneHead> heads;
+  int quota = 0;
+  // The earliest `quota` of its heads' triggers.
+  std::vector<DueTrigger> chosen;
+};
+
+// Chooses anew, and adds to `deeper` the heads that may hide something earlier than what it chose.
+void Choose(DuePool& pool, std::vector<LaneHead*>& deeper) {
+  constexpr int kGrowth = 4;
+  pool.chosen.clear();
+  for (const LaneHead& head : pool.heads) {
+    pool.chosen.insert(pool.chosen.end(), head.triggers.begin(), head.triggers.end());
+  }
+  std::ranges::stable_sort(pool.chosen, {}, &DueTrigger::rank);
+  const bool full = std::ssize(pool.chosen) >= pool.quota;
+  if (full) pool.chosen.resize(pool.quota);
+  for (LaneHead& head : pool.heads) {
+    const int deepest = std::min(head.lane->free_slots, pool.quota);
+    if (std::ssize(head.triggers) < head.depth || head.depth >= deepest) continue;
+    if (full && head.triggers.back().rank >= pool.chosen.back().rank) continue;
+    head.depth = std::min(head.depth * kGrowth, deepest);
+    head.triggers.clear();
+    deeper.push_back(&head);
+  }
 }
 
-std::vector<RowId> FindDueFires(Namespace& db, std::span<const Lane> lanes, absl::Time now,
-                                int limit) {
-  if (lanes.empty()) return {};
-  return db
-      .Read(kFindDueFires, Column(lanes, &Lane::handler), Column(lanes, &Lane::free_slots),
-            Column(lanes, &Lane::isolation_slots), now, limit)
-      .Map(&Row::Id);
+}  // namespace
+
+// Reading every lane to the limit would cost the limit times the number of handlers. So each is
+// read to its share, and further only if that is not enough.
+std::vector<RowId> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
+                                   const std::string& node, absl::Time now, int limit) {
+  constexpr int kLeastDepth = 16;
+  std::map<int, DuePool> pools;
+  for (const Lane& lane : lanes) {
+    pools[lane.pool].heads.push_back({.lane = &lane});
+    pools[lane.pool].quota = std::min(lane.pool_slots, limit);
+  }
+  std::vector<LaneHead*> unread;
+  for (auto& [id, pool] : pools) {
+    const int share = std::max(pool.quota / static_cast<int>(pool.heads.size()), kLeastDepth);
+    for (LaneHead& head : pool.heads) {
+      head.depth = std::min({share, head.lane->free_slots, pool.quota});
+      unread.push_back(&head);
+    }
+  }
+  while (!unread.empty()) {
+    db.Read(kFindDueTriggers, Column(unread, [](auto* head) { return head->lane->handler; }),
+            Column(unread, [](auto* head) { return head->lane->floor; }),
+            Column(unread, &LaneHead::depth), now, node, now - kTakeOverAfter)
+        .ForEach([&](Row& row) {
+          LaneHead& head = *unread.at(row.Int() - 1);
+          head.triggers.push_back({.row = row.Id(), .rank = {row.Int(), -row.Int()}});
+        });
+    unread.clear();
+    for (auto& [id, pool] : pools) Choose(pool, unread);
+  }
+
+  std::vector<RowId> due;
+  for (size_t place = 0; due.size() >= place && std::ssize(due) < limit; ++place) {
+    for (const auto& [id, pool] : pools) {
+      if (place < pool.chosen.size() && std::ssize(due) < limit)
+        due.push_back(pool.chosen[place].row);
+    }
+  }
+  return due;
+}
+
+Later<std::vector<RowId>> RequestDueFires(Namespace& db, std::span<const Lane> lanes,
+                                          absl::Time now, int limit) {
+  if (lanes.empty()) return Nothing<std::vector<RowId>>;
+  return Mapped(
+      db.Request(kFindDueFires, Column(lanes, &Lane::handler), Column(lanes, &Lane::free_slots),
+                 Column(lanes, &Lane::isolation_slots), now, limit),
+      &Row::Id);
 }
 
 std::vector<NextTrigger> FindNextTriggers(Namespace& db, std::span<const Key> jobs) {

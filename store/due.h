@@ -35,8 +35,8 @@ std::vector<RowId> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
                                    const std::string& node, absl::Time now, int limit);
 
 // The same for pending fires.
-std::vector<RowId> FindDueFires(Namespace& db, std::span<const Lane> lanes, absl::Time now,
-                                int limit);
+Later<std::vector<RowId>> RequestDueFires(Namespace& db, std::span<const Lane> lanes,
+                                          absl::Time now, int limit);
 
 struct NextTrigger {
   RowId row;

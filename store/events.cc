@@ -25,7 +25,7 @@ constexpr char kLoadKept[] = R"sql(
 }  // namespace
 
 void InsertTurn(Namespace& db, const TurnRecord& record, const std::string& node) {
-  db.Write(kInsert, record.turn, record.time, Bytes{record.events}, node);
+  db.Post(kInsert, record.turn, record.time, Bytes{record.events}, node);
 }
 
 bool TurnCommitted(Namespace& db, int64_t turn, const std::string& node) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "store/enum_text.h"
 
@@ -26,9 +27,10 @@ constexpr char kLoadInputs[] = R"sql(
     FROM unnest($2::tid[]) AS u (id))sql";
 
 constexpr char kFindAttempts[] = R"sql(
-  SELECT f.ctid
-    FROM unnest($2::text[]) AS u (id),
-         LATERAL (SELECT ctid FROM qrtz_fired_triggers
+  SELECT u.position, f.*
+    FROM unnest($2::text[]) WITH ORDINALITY AS u (id, position),
+         LATERAL (SELECT ctid, state = 'EXECUTING' AND NOT job_deleted, is_nonconcurrent, worker_id
+                    FROM qrtz_fired_triggers
                    WHERE sched_name = $1 AND entry_id = u.id LIMIT 1) f)sql";
 
 // "0" is the character after "/".
@@ -73,12 +75,13 @@ constexpr char kInsert[] = R"sql(
       attempt, job_name, job_group, trigger_name, trigger_group, handler, origin, worker_id,
       recovering, fired_time, reason, state, priority, deadline, failures, losses,
       is_nonconcurrent, requests_recovery, isolated, preempts, counts_failures, input)
-  SELECT $1::text, $2::text, *
-    FROM unnest($3::text[], $4::bigint[], $5::bigint[], $6::bigint[], $7::text[], $8::text[],
-                $9::text[], $10::text[], $11::text[], $12::text[], $13::text[], $14::bool[],
-                $15::bigint[], $16::text[], $17::text[], $18::bigint[], $19::bigint[],
-                $20::bigint[], $21::bigint[], $22::bool[], $23::bool[], $24::bool[], $25::bool[],
-                $26::bool[], $27::bytea[]))sql";
+  SELECT $1::text, $2::text, unnest($3::text[]), unnest($4::bigint[]), unnest($5::bigint[]),
+         unnest($6::bigint[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]),
+         unnest($10::text[]), unnest($11::text[]), unnest($12::text[]), unnest($13::text[]),
+         unnest($14::bool[]), unnest($15::bigint[]), unnest($16::text[]), unnest($17::text[]),
+         unnest($18::bigint[]), unnest($19::bigint[]), unnest($20::bigint[]),
+         unnest($21::bigint[]), unnest($22::bool[]), unnest($23::bool[]), unnest($24::bool[]),
+         unnest($25::bool[]), unnest($26::bool[]), unnest($27::bytea[]))sql";
 
 constexpr char kDelete[] = R"sql(
   DELETE FROM qrtz_fired_triggers
@@ -152,9 +155,25 @@ void LoadInputs(Namespace& db, std::span<FireRow* const> fires) {
   for (size_t i = 0; i < fires.size(); ++i) fires[i]->input = inputs[i].Binary();
 }
 
-std::vector<RowId> FindAttempts(Namespace& db, std::span<const AttemptKey> keys) {
-  if (keys.empty()) return {};
-  return db.Read(kFindAttempts, Column(keys, &AttemptKey::EntryId)).Map(&Row::Id);
+std::vector<FireRow> LoadAttempts(Namespace& db, std::span<const AttemptKey> keys,
+                                  std::span<const FireRow* const> remembered) {
+  std::vector<FireRow> fires;
+  if (keys.empty()) return fires;
+  fires.reserve(keys.size());
+  std::vector<RowId> changed;
+  db.Read(kFindAttempts, Column(keys, &AttemptKey::EntryId)).ForEach([&](Row& row) {
+    const FireRow* known = remembered[row.Int() - 1];
+    const RowId id = row.Id();
+    // Nothing else about an executing attempt ever changes.
+    if (known != nullptr && row.Bool() && row.Bool() == known->exclusive &&
+        row.View() == known->worker_id) {
+      fires.emplace_back(*known).row = id;
+    } else {
+      changed.push_back(id);
+    }
+  });
+  std::ranges::move(LoadFires(db, changed), std::back_inserter(fires));
+  return fires;
 }
 
 std::vector<RowId> FindAttemptsOf(Namespace& db, const FireId& fire) {
@@ -193,16 +212,16 @@ absl::flat_hash_map<Key, int> CountRuns(Namespace& db, std::span<const Key> jobs
 void InsertFires(Namespace& db, std::span<const FireRow> fires, const std::string& node) {
   if (fires.empty()) return;
   WithAttemptColumns(fires, [&](auto... attempt) {
-    db.Write(kInsert, node, Column(fires, [](auto& fire) { return fire.key.EntryId(); }),
-             std::move(attempt)...,
-             Column(fires, [](auto& fire) { return kStages.at(static_cast<size_t>(fire.stage)); }),
-             Column(fires, &FireRow::priority), Column(fires, &FireRow::deadline),
-             Column(fires, &FireRow::failures), Column(fires, &FireRow::losses),
-             Column(fires, &FireRow::exclusive),
-             Column(fires, [](auto& fire) { return !fire.at_most_once; }),
-             Column(fires, &FireRow::isolated), Column(fires, &FireRow::preempts),
-             Column(fires, &FireRow::counts_failures),
-             Column(fires, [](auto& fire) { return Bytes{fire.input}; }));
+    db.Post(kInsert, node, Column(fires, [](auto& fire) { return fire.key.EntryId(); }),
+            std::move(attempt)...,
+            Column(fires, [](auto& fire) { return kStages.at(static_cast<size_t>(fire.stage)); }),
+            Column(fires, &FireRow::priority), Column(fires, &FireRow::deadline),
+            Column(fires, &FireRow::failures), Column(fires, &FireRow::losses),
+            Column(fires, &FireRow::exclusive),
+            Column(fires, [](auto& fire) { return !fire.at_most_once; }),
+            Column(fires, &FireRow::isolated), Column(fires, &FireRow::preempts),
+            Column(fires, &FireRow::counts_failures),
+            Column(fires, [](auto& fire) { return Bytes{fire.input}; }));
   });
 }
 

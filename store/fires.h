@@ -89,7 +89,11 @@ struct FireRow : Attempt {
 std::vector<FireRow> LoadFires(Namespace& db, std::span<const RowId> rows);
 void LoadInputs(Namespace& db, std::span<FireRow* const> fires);
 
-std::vector<RowId> FindAttempts(Namespace& db, std::span<const AttemptKey> keys);
+// Those of `keys` that have not ended, without input. `remembered` has for each key null or the row
+// as it once was, which saves reading it if it is unchanged.
+std::vector<FireRow> LoadAttempts(Namespace& db, std::span<const AttemptKey> keys,
+                                  std::span<const FireRow* const> remembered);
+
 std::vector<RowId> FindAttemptsOf(Namespace& db, const FireId& fire);
 std::vector<RowId> FindFiresOfWorkers(Namespace& db, std::span<const std::string> worker_ids);
 std::vector<RowId> FindPendingFiresOfJob(Namespace& db, const Key& job);

@@ -9,11 +9,12 @@ constexpr char kInsert[] = R"sql(
   INSERT INTO qrtz_fire_history (sched_name, sched_time, fire_serial, attempt, job_name, job_group,
       trigger_name, trigger_group, handler, origin, worker_id, recovering, start_time, reason,
       state, end_time, error, output, last_sched_time, time_count, input)
-  SELECT $1::text, *
-    FROM unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::text[], $6::text[], $7::text[],
-                $8::text[], $9::text[], $10::text[], $11::text[], $12::bool[], $13::bigint[],
-                $14::text[], $15::text[], $16::bigint[], $17::bytea[], $18::bytea[],
-                $19::bigint[], $20::bigint[], $21::bytea[]))sql";
+  SELECT $1::text, unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]),
+         unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
+         unnest($9::text[]), unnest($10::text[]), unnest($11::text[]), unnest($12::bool[]),
+         unnest($13::bigint[]), unnest($14::text[]), unnest($15::text[]), unnest($16::bigint[]),
+         unnest($17::bytea[]), unnest($18::bytea[]), unnest($19::bigint[]), unnest($20::bigint[]),
+         unnest($21::bytea[]))sql";
 
 // Naming the trigger as a range leaves its index as the only one in the wanted order. A fire
 // between the two runs may not have reached the history yet.
@@ -36,17 +37,13 @@ constexpr char kExtendRuns[] = R"sql(
                         AND sched_time BETWEEN latest.last_sched_time AND u.first OFFSET 0)
   RETURNING u.position)sql";
 
-constexpr char kList[] = R"sql(
+constexpr char kLoadRecords[] = R"sql(
   SELECT sched_time, fire_serial, attempt, job_name, job_group, trigger_name, trigger_group,
          handler, origin, worker_id, recovering, start_time, reason, state, end_time, error,
          output, last_sched_time, time_count
-    FROM qrtz_fire_history
-   WHERE sched_name = $1 AND ($2 = '' OR job_name = $2) AND ($3 = '' OR job_group = $3)
-     AND ($4 = '' OR trigger_name = $4) AND ($5 = '' OR trigger_group = $5)
-     AND ($6 = '' OR state = $6)
-     AND (sched_time, fire_serial, attempt) >= ($7::bigint, $8::bigint, $9::bigint)
-     AND (sched_time, fire_serial, attempt) < ($10::bigint, $11::bigint, $12::bigint)
-   ORDER BY sched_time DESC, fire_serial DESC, attempt DESC LIMIT $13::bigint)sql";
+    FROM unnest($2::tid[]) AS u (id),
+         LATERAL (SELECT * FROM qrtz_fire_history WHERE ctid = u.id LIMIT 1) h
+   WHERE sched_name = $1)sql";
 
 constexpr char kFindLive[] = R"sql(
   SELECT ctid FROM qrtz_fired_triggers
@@ -69,11 +66,26 @@ constexpr char kFindReporters[] = R"sql(
              AND attempt = u.number AND state || '' IN ('SUCCEEDED', 'FAILED', 'DECLINED'))
     FROM unnest($2::bigint[], $3::bigint[], $4::bigint[]) AS u (scheduled, serial, number))sql";
 
-Rows Search(Namespace& db, const char* sql, const FireFilter& filter, int limit) {
-  return db.ReadFiltered(sql, filter.job.name, filter.job.group, filter.trigger.name,
-                         filter.trigger.group, EnumText(filter.state), filter.from.fire.scheduled,
-                         filter.from.fire.serial, filter.from.number, filter.before.fire.scheduled,
-                         filter.before.fire.serial, filter.before.number, limit);
+Scan::Index IndexFor(const FireFilter& filter) {
+  const bool rare_state =
+      filter.state != v1::FIRE_STATE_UNSPECIFIED && filter.state != v1::FIRE_STATE_SUCCEEDED;
+  if (!filter.trigger.name.empty())
+    return {{"trigger_name", "trigger_group"}, "trigger_name <> ''"};
+  if (!filter.job.name.empty()) {
+    if (rare_state) return {{"job_name", "job_group", "state"}, "state <> 'SUCCEEDED'"};
+    return {{"job_name", "job_group"}};
+  }
+  if (rare_state) return {{"state"}, "state <> 'SUCCEEDED'"};
+  if (IsIndexedGroup(filter.job.group)) return {{"job_group"}, "job_group <> 'DEFAULT'"};
+  if (IsIndexedGroup(filter.trigger.group)) {
+    return {{"trigger_group"}, "trigger_group <> 'DEFAULT' AND trigger_group <> ''"};
+  }
+  return {};
+}
+
+Position PositionOf(const AttemptKey& key) {
+  const auto [scheduled, serial, number] = key.Fields();
+  return {std::to_string(scheduled), std::to_string(serial), std::to_string(number)};
 }
 
 HistoryRow ReadHistory(Row& row) {
@@ -87,6 +99,32 @@ HistoryRow ReadHistory(Row& row) {
   return record;
 }
 
+Page<HistoryRow, AttemptKey> ScanHistory(Namespace& db, const FireFilter& filter, int limit,
+                                         int64_t most_rows) {
+  const ScanResult found = RunScan(db,
+                                   {.table = "qrtz_fire_history",
+                                    .filters = {{"job_name", filter.job.name},
+                                                {"job_group", filter.job.group},
+                                                {"trigger_name", filter.trigger.name},
+                                                {"trigger_group", filter.trigger.group},
+                                                {"state", std::string(EnumText(filter.state))}},
+                                    .index = IndexFor(filter),
+                                    .order = {"sched_time", "fire_serial", "attempt"},
+                                    .order_type = "bigint",
+                                    .falling = true,
+                                    .after = PositionOf(filter.before),
+                                    .until = PositionOf(filter.from)},
+                                   limit, most_rows);
+  Page<HistoryRow, AttemptKey> page;
+  if (!found.rows.empty()) page.items = db.Read(kLoadRecords, Column(found.rows)).Map(ReadHistory);
+  if (found.stopped_at) {
+    const std::vector<std::string_view> fields(found.stopped_at->begin(), found.stopped_at->end());
+    Row row(fields.data());
+    page.stopped_at = ReadAttemptKey(row);
+  }
+  return page;
+}
+
 Param States(std::span<const HistoryRow> rows) {
   return Column(rows, [](auto& row) { return EnumText(row.state); });
 }
@@ -96,12 +134,12 @@ Param States(std::span<const HistoryRow> rows) {
 void InsertHistory(Namespace& db, std::span<const HistoryRow> rows) {
   if (rows.empty()) return;
   WithAttemptColumns(rows, [&](auto... attempt) {
-    db.Write(kInsert, std::move(attempt)..., States(rows), Column(rows, &HistoryRow::end),
-             Column(rows, [](auto& row) { return BytesOrNull(row.error); }),
-             Column(rows, [](auto& row) { return BytesOrNull(row.output); }),
-             Column(rows, &HistoryRow::last_scheduled),
-             Column(rows, [](auto& row) { return NullIfZero(row.count); }),
-             Column(rows, [](auto& row) { return BytesOrNull(row.input); }));
+    db.Post(kInsert, std::move(attempt)..., States(rows), Column(rows, &HistoryRow::end),
+            Column(rows, [](auto& row) { return BytesOrNull(row.error); }),
+            Column(rows, [](auto& row) { return BytesOrNull(row.output); }),
+            Column(rows, &HistoryRow::last_scheduled),
+            Column(rows, [](auto& row) { return NullIfZero(row.count); }),
+            Column(rows, [](auto& row) { return BytesOrNull(row.input); }));
   });
 }
 
@@ -122,11 +160,20 @@ std::vector<bool> ExtendRuns(Namespace& db, std::span<const HistoryRow> runs,
 }
 
 std::vector<HistoryRow> ListHistory(Namespace& db, const FireFilter& filter, int limit) {
-  return Search(db, kList, filter, limit).Map(ReadHistory);
+  return ScanHistory(db, filter, limit, kAllRows).items;
+}
+
+Page<HistoryRow, AttemptKey> PageHistory(Namespace& db, const FireFilter& filter, int limit) {
+  return ScanHistory(db, filter, limit, kRowsPerPage);
 }
 
 std::vector<RowId> FindLiveAttempts(Namespace& db, const FireFilter& filter, int limit) {
-  return Search(db, kFindLive, filter, limit).Map(&Row::Id);
+  return db
+      .ReadFiltered(kFindLive, filter.job.name, filter.job.group, filter.trigger.name,
+                    filter.trigger.group, EnumText(filter.state), filter.from.fire.scheduled,
+                    filter.from.fire.serial, filter.from.number, filter.before.fire.scheduled,
+                    filter.before.fire.serial, filter.before.number, limit)
+      .Map(&Row::Id);
 }
 
 std::optional<HistoryRow> LoadLatestAttempt(Namespace& db, const FireId& fire) {

@@ -9,6 +9,7 @@
 
 #include "detent/v1/fire.pb.h"
 #include "store/fires.h"
+#include "store/scan.h"
 #include "store/transaction.h"
 
 namespace detent::store {
@@ -44,7 +45,10 @@ struct FireFilter {
 // The last matches, in falling order, without input.
 std::vector<HistoryRow> ListHistory(Namespace& db, const FireFilter& filter, int limit);
 
-// The same among the attempts that have not ended.
+// The same, among a bounded number of rows.
+Page<HistoryRow, AttemptKey> PageHistory(Namespace& db, const FireFilter& filter, int limit);
+
+// The last matches among the attempts that have not ended.
 std::vector<RowId> FindLiveAttempts(Namespace& db, const FireFilter& filter, int limit);
 
 // The fire's latest record, with its input if that was kept.

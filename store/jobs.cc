@@ -1,5 +1,6 @@
 #include "store/jobs.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "store/enum_text.h"
@@ -10,38 +11,33 @@
 namespace detent::store {
 namespace {
 
-// $4 is the byte budget. Sizes are known without fetching the values.
+// Input of $4 bytes or more is left out. Sizes are known without fetching the values.
 constexpr char kLoad[] = R"sql(
-  SELECT job_name, job_group, job_class_name, description, is_durable, requests_recovery,
-         is_nonconcurrent, overlap, max_concurrent_runs, run_timeout, max_retries,
-         initial_backoff, max_backoff, backoff_multiplier, backoff_jitter, pause_after_failures,
-         consecutive_failures, paused_time, pause_reason, definition_hash, fits,
-         CASE WHEN fits THEN job_data END, CASE WHEN fits THEN payload END
-    FROM (SELECT j.*, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size < $4::bigint AS fits
-            FROM unnest($2::text[], $3::text[]) AS u (name, grp),
-                 LATERAL (SELECT *, coalesce(length(job_data), 0) + coalesce(length(payload), 0)
-                                    AS size
-                            FROM qrtz_job_details
-                           WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp
-                           LIMIT 1) j) j)sql";
-
-constexpr char kFind[] = R"sql(
-  SELECT job_name, job_group FROM qrtz_job_details
-   WHERE sched_name = $1 AND ($2 = '' OR job_group = $2) AND ($3 = '' OR job_class_name = $3)
-     AND ($4 = '' OR job_name BETWEEN $4 AND $4 || $5 AND starts_with(job_name, $4))
-     AND (job_name, job_group) > ($6, $7)
-   ORDER BY job_name, job_group LIMIT $8::bigint)sql";
+  SELECT j.*
+    FROM unnest($2::text[], $3::text[]) AS u (name, grp),
+         LATERAL (SELECT job_name, job_group, job_class_name, description, is_durable,
+                         requests_recovery, is_nonconcurrent, overlap, max_concurrent_runs,
+                         run_timeout, max_retries, initial_backoff, max_backoff, backoff_multiplier,
+                         backoff_jitter, pause_after_failures, consecutive_failures, paused_time,
+                         pause_reason, definition_hash, size,
+                         CASE WHEN size < $4::bigint THEN job_data END AS job_data,
+                         CASE WHEN size < $4::bigint THEN payload END AS payload
+                    FROM qrtz_job_details,
+                         LATERAL (SELECT coalesce(length(job_data), 0) + coalesce(length(payload), 0))
+                           AS input (size)
+                   WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp LIMIT 1) j)sql";
 
 constexpr char kInsert[] = R"sql(
   INSERT INTO qrtz_job_details (sched_name, is_update_data, job_name, job_group, job_class_name,
       description, is_durable, requests_recovery, is_nonconcurrent, overlap, max_concurrent_runs,
       run_timeout, max_retries, initial_backoff, max_backoff, backoff_multiplier, backoff_jitter,
       pause_after_failures, definition_hash, job_data, payload)
-  SELECT $1::text, false, *
-    FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::bool[], $7::bool[], $8::bool[],
-                $9::text[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[],
-                $14::bigint[], $15::float8[], $16::float8[], $17::bigint[], $18::bigint[],
-                $19::bytea[], $20::bytea[]))sql";
+  SELECT $1::text, false, unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
+         unnest($5::text[]), unnest($6::bool[]), unnest($7::bool[]), unnest($8::bool[]),
+         unnest($9::text[]), unnest($10::bigint[]), unnest($11::bigint[]), unnest($12::bigint[]),
+         unnest($13::bigint[]), unnest($14::bigint[]), unnest($15::float8[]),
+         unnest($16::float8[]), unnest($17::bigint[]), unnest($18::bigint[]),
+         unnest($19::bytea[]), unnest($20::bytea[]))sql";
 
 // The same, for jobs that exist.
 const std::string kOverwrite = std::string(kInsert) + R"sql(
@@ -142,7 +138,7 @@ JobRow ReadJob(Row& row) {
   job.set_consecutive_failures(row.Int32());
   if (auto pause = ReadPause(row, v1::PAUSE_SCOPE_JOB)) *job.mutable_pause() = std::move(*pause);
   stored.definition_hash = row.OptionalInt();
-  stored.has_input = row.Bool();
+  stored.input_size = row.Int();
   if (const absl::Status read = DecodeJobData(row.Binary(), *job.mutable_data()); !read.ok()) {
     job.clear_data();
     stored.unreadable = "its job's data cannot be read: " + std::string(read.message());
@@ -171,26 +167,26 @@ Param RetryField(std::span<const JobRow* const> jobs, Get get) {
 
 void WriteJobs(Namespace& db, const char* sql, std::span<const JobRow* const> jobs) {
   using v1::Job;
-  db.Write(sql, Field(jobs, &Job::name), Field(jobs, &Job::group), Field(jobs, &Job::handler),
-           Field(jobs, [](const Job& job) { return NullIfEmpty(job.description()); }),
-           Field(jobs, &Job::durable),
-           Field(jobs, [](const Job& job) { return !job.at_most_once(); }),
-           Field(jobs, [](const Job& job) { return job.overlap() > v1::OVERLAP_ALLOW; }),
-           Field(jobs,
-                 [](const Job& job) {
-                   return If(job.overlap() > v1::OVERLAP_QUEUE, EnumText(job.overlap()));
-                 }),
-           Field(jobs, [](const Job& job) { return NullIfZero(job.max_concurrent_runs()); }),
-           Field(jobs, [](const Job& job) { return NullIfZero(FromProto(job.timeout())); }),
-           RetryField(jobs, [](const auto& retry) { return retry.max_retries(); }),
-           RetryField(jobs, [](const auto& retry) { return FromProto(retry.initial_backoff()); }),
-           RetryField(jobs, [](const auto& retry) { return FromProto(retry.max_backoff()); }),
-           RetryField(jobs, [](const auto& retry) { return retry.multiplier(); }),
-           RetryField(jobs, [](const auto& retry) { return retry.jitter(); }),
-           Field(jobs, [](const Job& job) { return NullIfZero(job.pause_after_failures()); }),
-           Column(jobs, &JobRow::definition_hash),
-           Field(jobs, [](const Job& job) { return Bytes{EncodeJobData(job.data())}; }),
-           Field(jobs, [](const Job& job) { return BytesOrNull(job.payload()); }));
+  db.Post(sql, Field(jobs, &Job::name), Field(jobs, &Job::group), Field(jobs, &Job::handler),
+          Field(jobs, [](const Job& job) { return NullIfEmpty(job.description()); }),
+          Field(jobs, &Job::durable),
+          Field(jobs, [](const Job& job) { return !job.at_most_once(); }),
+          Field(jobs, [](const Job& job) { return job.overlap() > v1::OVERLAP_ALLOW; }),
+          Field(jobs,
+                [](const Job& job) {
+                  return If(job.overlap() > v1::OVERLAP_QUEUE, EnumText(job.overlap()));
+                }),
+          Field(jobs, [](const Job& job) { return NullIfZero(job.max_concurrent_runs()); }),
+          Field(jobs, [](const Job& job) { return NullIfZero(FromProto(job.timeout())); }),
+          RetryField(jobs, [](const auto& retry) { return retry.max_retries(); }),
+          RetryField(jobs, [](const auto& retry) { return FromProto(retry.initial_backoff()); }),
+          RetryField(jobs, [](const auto& retry) { return FromProto(retry.max_backoff()); }),
+          RetryField(jobs, [](const auto& retry) { return retry.multiplier(); }),
+          RetryField(jobs, [](const auto& retry) { return retry.jitter(); }),
+          Field(jobs, [](const Job& job) { return NullIfZero(job.pause_after_failures()); }),
+          Column(jobs, &JobRow::definition_hash),
+          Field(jobs, [](const Job& job) { return Bytes{EncodeJobData(job.data())}; }),
+          Field(jobs, [](const Job& job) { return BytesOrNull(job.payload()); }));
 }
 
 }  // namespace
@@ -199,25 +195,54 @@ int RunLimit(const v1::Job& job) {
   return job.overlap() > v1::OVERLAP_ALLOW ? 1 : job.max_concurrent_runs();
 }
 
-Jobs LoadJobs(Namespace& db, std::span<const Key> keys, size_t input_bytes) {
-  Jobs jobs;
-  if (keys.empty()) return jobs;
+Later<Jobs> RequestJobs(Namespace& db, std::span<const Key> keys, size_t input_bytes) {
+  if (keys.empty()) return Nothing<Jobs>;
   const std::vector<Key> distinct = Distinct(keys);
-  jobs.reserve(distinct.size());
-  db.Read(kLoad, Column(distinct, &Key::name), Column(distinct, &Key::group), input_bytes)
-      .ForEach([&](Row& row) {
-        JobRow stored = ReadJob(row);
-        Key key = KeyOf(stored.job);
-        jobs.emplace(std::move(key), std::move(stored));
-      });
-  return jobs;
+  const size_t share = input_bytes / distinct.size();
+  return [&db, input_bytes, share,
+          found = db.Request(kLoad, Column(distinct, &Key::name), Column(distinct, &Key::group),
+                             share)] {
+    const Rows rows = found();
+    Jobs jobs;
+    jobs.reserve(rows.size());
+    std::vector<Key> large;
+    size_t large_bytes = 0;
+    rows.ForEach([&](Row& row) {
+      JobRow stored = ReadJob(row);
+      Key key = KeyOf(stored.job);
+      stored.has_input = stored.input_size < share;
+      if (!stored.has_input && large_bytes < input_bytes) {
+        large.push_back(key);
+        large_bytes += stored.input_size;
+      }
+      jobs.emplace(std::move(key), std::move(stored));
+    });
+    for (auto& [key, job] : LoadJobs(db, large, kAllInput)) jobs[key] = std::move(job);
+    return jobs;
+  };
 }
 
-std::vector<Key> FindJobs(Namespace& db, const JobFilter& filter, const Key& after, int limit) {
-  return db
-      .ReadFiltered(kFind, filter.group, filter.handler, filter.name_prefix, kLastCharacter,
-                    after.name, after.group, limit)
-      .Map(ReadKey);
+Jobs LoadJobs(Namespace& db, std::span<const Key> keys, size_t input_bytes) {
+  return RequestJobs(db, keys, input_bytes)();
+}
+
+Page<Key> PageJobs(Namespace& db, const JobFilter& filter, const Key& after, int limit) {
+  // No group is empty, so this lies before every job of the name.
+  const Key start = std::max(after, {.name = filter.name_prefix});
+  Scan scan{.table = "qrtz_job_details",
+            .filters = {{"job_group", filter.group}, {"job_class_name", filter.handler}},
+            .order = {"job_name", "job_group"},
+            .after = {start.name, start.group}};
+  if (!filter.name_prefix.empty()) scan.until = {filter.name_prefix + kLastCharacter};
+  if (IsIndexedGroup(filter.group)) {
+    scan.index = {{"job_group"}, "job_group <> 'DEFAULT'"};
+  } else if (!filter.handler.empty()) {
+    scan.index = {{"job_class_name"}, "job_class_name <> ''"};
+  }
+  const ScanResult found = RunScan(db, scan, limit, kRowsPerPage);
+  Page<Key> page{.stopped_at = KeyAt(found.stopped_at)};
+  for (const Position& position : found.positions) page.items.push_back({position[0], position[1]});
+  return page;
 }
 
 void InsertJobs(Namespace& db, std::span<const JobRow* const> jobs) {
@@ -226,8 +251,8 @@ void InsertJobs(Namespace& db, std::span<const JobRow* const> jobs) {
 
 void UpdateJobs(Namespace& db, std::span<const JobRow* const> jobs) {
   if (jobs.empty()) return;
-  db.Write(kCarryHandlers, Field(jobs, &v1::Job::name), Field(jobs, &v1::Job::group),
-           Field(jobs, &v1::Job::handler));
+  db.Post(kCarryHandlers, Field(jobs, &v1::Job::name), Field(jobs, &v1::Job::group),
+          Field(jobs, &v1::Job::handler));
   WriteJobs(db, kOverwrite.c_str(), jobs);
 }
 

@@ -11,6 +11,7 @@
 #include "absl/container/node_hash_map.h"
 #include "detent/v1/job.pb.h"
 #include "store/key.h"
+#include "store/scan.h"
 #include "store/transaction.h"
 
 namespace detent::store {
@@ -20,6 +21,8 @@ struct JobRow {
   std::optional<int64_t> definition_hash;
   // Whether `job` has its data and payload.
   bool has_input = true;
+  // Of those two, as they are stored.
+  size_t input_size = 0;
   // Why the stored data cannot be read, if so.
   std::string unreadable;
 };
@@ -32,9 +35,10 @@ inline constexpr size_t kAllInput = SIZE_MAX / 2;
 // How many runs of the job may go at once; 0 for any number.
 int RunLimit(const v1::Job& job);
 
-// Returns those of `keys` that exist. Data and payloads are read, in the order of `keys`, until
-// they have filled `input_bytes`.
+// Returns those of `keys` that exist. Each job's data and payload are read if they are within its
+// share of `input_bytes`, and larger ones, in the order of `keys`, until they have filled it.
 Jobs LoadJobs(Namespace& db, std::span<const Key> keys, size_t input_bytes);
+Later<Jobs> RequestJobs(Namespace& db, std::span<const Key> keys, size_t input_bytes);
 
 struct JobFilter {
   std::string group;
@@ -43,7 +47,7 @@ struct JobFilter {
 };
 
 // The keys after `after`, by name and then group.
-std::vector<Key> FindJobs(Namespace& db, const JobFilter& filter, const Key& after, int limit);
+Page<Key> PageJobs(Namespace& db, const JobFilter& filter, const Key& after, int limit);
 
 void InsertJobs(Namespace& db, std::span<const JobRow* const> jobs);
 

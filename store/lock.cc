@@ -42,8 +42,13 @@ void Lock(Namespace& db, const char* name) {
 
 TurnStart LockNamespace(Namespace& db, bool recovering) {
   if (recovering) Lock(db, "STATE_ACCESS");
-  Lock(db, "TRIGGER_ACCESS");
-  const Rows rows = db.Read(kStartTurn);
+  const Later<Rows> locked = db.Request(kLock, "TRIGGER_ACCESS");
+  Later<Rows> start = db.Request(kStartTurn);
+  if (locked().empty()) {
+    Lock(db, "TRIGGER_ACCESS");
+    start = db.Request(kStartTurn);
+  }
+  const Rows rows = start();
   Row row = rows[0];
   return {.now = absl::FromUnixMicros(row.Int()),
           .turn = row.Int(),

@@ -11,21 +11,21 @@ constexpr char kLoad[] = R"sql(
 
 constexpr char kInsert[] = R"sql(
   INSERT INTO qrtz_requests (sched_name, recorded_time, request_id, request_hash, response)
-  SELECT $1::text, $2::bigint, * FROM unnest($3::text[], $4::bigint[], $5::bytea[]))sql";
+  SELECT $1::text, $2::bigint, unnest($3::text[]), unnest($4::bigint[]), unnest($5::bytea[]))sql";
 
 }  // namespace
 
-std::vector<RequestRow> LoadRequests(Namespace& db, std::span<const std::string> ids) {
-  if (ids.empty()) return {};
-  return db.Read(kLoad, Column(ids)).Map([](Row& row) {
+Later<std::vector<RequestRow>> RequestAnswers(Namespace& db, std::span<const std::string> ids) {
+  if (ids.empty()) return Nothing<std::vector<RequestRow>>;
+  return Mapped(db.Request(kLoad, Column(ids)), [](Row& row) {
     return RequestRow{.id = row.Text(), .hash = row.Int(), .response = row.Binary()};
   });
 }
 
 void InsertRequests(Namespace& db, std::span<const RequestRow> requests, absl::Time now) {
   if (requests.empty()) return;
-  db.Write(kInsert, now, Column(requests, &RequestRow::id), Column(requests, &RequestRow::hash),
-           Column(requests, [](auto& request) { return Bytes{request.response}; }));
+  db.Post(kInsert, now, Column(requests, &RequestRow::id), Column(requests, &RequestRow::hash),
+          Column(requests, [](auto& request) { return Bytes{request.response}; }));
 }
 
 }  // namespace detent::store

@@ -16,7 +16,7 @@ struct RequestRow {
   std::string response;
 };
 
-std::vector<RequestRow> LoadRequests(Namespace& db, std::span<const std::string> ids);
+Later<std::vector<RequestRow>> RequestAnswers(Namespace& db, std::span<const std::string> ids);
 void InsertRequests(Namespace& db, std::span<const RequestRow> requests, absl::Time now);
 
 }  // namespace detent::store

@@ -26,8 +26,8 @@ constexpr char kHasFired[] = R"sql(
 constexpr char kSave[] = R"sql(
   INSERT INTO qrtz_spent_times (sched_name, recorded_time, trigger_name, trigger_group, last_time,
       schedule_hash, definition_hash)
-  SELECT $1::text, $2::bigint, *
-    FROM unnest($3::text[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[])
+  SELECT $1::text, $2::bigint, unnest($3::text[]), unnest($4::text[]), unnest($5::bigint[]),
+         unnest($6::bigint[]), unnest($7::bigint[])
   ON CONFLICT (sched_name, trigger_name, trigger_group, last_time) DO UPDATE
      SET (recorded_time, schedule_hash, definition_hash)
        = (excluded.recorded_time, excluded.schedule_hash, excluded.definition_hash))sql";
@@ -44,10 +44,12 @@ Param Groups(const Range& rows) {
 
 }  // namespace
 
-std::vector<SpentTime> LoadSpentTimes(Namespace& db, std::span<const SpentQuery> queries) {
-  if (queries.empty()) return {};
-  return db.Read(kLoad, Names(queries), Groups(queries), Column(queries, &SpentQuery::time))
-      .Map([](Row& row) {
+Later<std::vector<SpentTime>> RequestSpentTimes(Namespace& db,
+                                                std::span<const SpentQuery> queries) {
+  if (queries.empty()) return Nothing<std::vector<SpentTime>>;
+  return Mapped(
+      db.Request(kLoad, Names(queries), Groups(queries), Column(queries, &SpentQuery::time)),
+      [](Row& row) {
         return SpentTime{.trigger = ReadKey(row),
                          .time = row.Time(),
                          .schedule_hash = row.OptionalInt(),
@@ -61,8 +63,8 @@ bool HasFired(Namespace& db, const Key& trigger, absl::Time time) {
 
 void SaveSpentTimes(Namespace& db, std::span<const SpentTime> times, absl::Time now) {
   if (times.empty()) return;
-  db.Write(kSave, now, Names(times), Groups(times), Column(times, &SpentTime::time),
-           Column(times, &SpentTime::schedule_hash), Column(times, &SpentTime::definition_hash));
+  db.Post(kSave, now, Names(times), Groups(times), Column(times, &SpentTime::time),
+          Column(times, &SpentTime::schedule_hash), Column(times, &SpentTime::definition_hash));
 }
 
 }  // namespace detent::store

@@ -26,7 +26,7 @@ struct SpentQuery {
 };
 
 // Returns the latest spent time of each name, and the queried time if it is spent.
-std::vector<SpentTime> LoadSpentTimes(Namespace& db, std::span<const SpentQuery> queries);
+Later<std::vector<SpentTime>> RequestSpentTimes(Namespace& db, std::span<const SpentQuery> queries);
 
 // Whether a fire for this time of this trigger is under way or in the history.
 bool HasFired(Namespace& db, const Key& trigger, absl::Time time);

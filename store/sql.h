@@ -101,7 +101,8 @@ Param ToParam(const T& value) {
 
 inline Param ToParam(Param param) { return param; }
 
-// An array with one element for each of `rows`. An empty optional is NULL.
+// An array with one element for each of `rows`. An empty optional is NULL. Wide statements unnest
+// these in their select list, because in FROM each one would first be copied.
 template <typename Range, typename Projection = std::identity>
 Param Column(const Range& rows, Projection projection = {}) {
   using Element = std::remove_cvref_t<decltype(std::invoke(projection, *rows.begin()))>;

@@ -9,6 +9,18 @@
 
 namespace detent::store {
 
+// For a Later when there was nothing to ask.
+template <typename T>
+T Nothing() {
+  return {};
+}
+
+// What `read` will make of each row.
+template <typename Read>
+auto Mapped(Later<Rows> rows, Read read) {
+  return [rows = std::move(rows), read] { return rows().Map(read); };
+}
+
 // A transaction, rolled back unless it is committed.
 class Transaction {
  public:
@@ -22,14 +34,26 @@ class Transaction {
   }
 
   template <typename... Args>
+  Later<Rows> Request(const char* sql, Args&&... args) {
+    return connection_.Send(sql, Params(std::forward<Args>(args)...), Connection::Plan::kOnce);
+  }
+
+  template <typename... Args>
   Rows Run(const char* sql, Args&&... args) {
-    return connection_.Run(sql, Params(std::forward<Args>(args)...), Connection::Plan::kOnce);
+    return Request(sql, std::forward<Args>(args)...)();
   }
 
   // For a statement whose optional filters decide its plan.
   template <typename... Args>
   Rows RunFiltered(const char* sql, Args&&... args) {
-    return connection_.Run(sql, Params(std::forward<Args>(args)...), Connection::Plan::kEachTime);
+    return connection_.Send(sql, Params(std::forward<Args>(args)...),
+                            Connection::Plan::kEachTime)();
+  }
+
+  // Does not wait. The transaction fails unless the statement affects `count` rows.
+  template <typename... Args>
+  void Expect(size_t count, const char* sql, Args&&... args) {
+    connection_.Send(sql, Params(std::forward<Args>(args)...), Connection::Plan::kOnce, count);
   }
 
   void Commit() {
@@ -57,6 +81,11 @@ class Namespace {
       : transaction_(transaction), name_(std::move(name)) {}
 
   template <typename... Args>
+  Later<Rows> Request(const char* sql, Args&&... args) {
+    return transaction_.Request(sql, name_, std::forward<Args>(args)...);
+  }
+
+  template <typename... Args>
   Rows Read(const char* sql, Args&&... args) {
     return transaction_.Run(sql, name_, std::forward<Args>(args)...);
   }
@@ -74,13 +103,20 @@ class Namespace {
     return rows;
   }
 
-  // Writes exactly `count` rows that were read before. Anything else means that someone changed
-  // them without the lock, and the transaction must start again.
+  // For a statement that surely changes something. Does not wait.
+  template <typename... Args>
+  void Post(const char* sql, Args&&... args) {
+    changed_ = true;
+    Request(sql, std::forward<Args>(args)...);
+  }
+
+  // Posts a write of exactly `count` rows that were read before. Anything else means that someone
+  // changed them without the lock, and the transaction must start again.
   template <typename... Args>
   void WriteExactly(size_t count, const char* sql, Args&&... args) {
-    if (count > 0 && Write(sql, std::forward<Args>(args)...).affected() != count) {
-      throw DatabaseError(DatabaseError::Kind::kBusy, "rows were changed without the lock");
-    }
+    if (count == 0) return;
+    changed_ = true;
+    transaction_.Expect(count, sql, name_, std::forward<Args>(args)...);
   }
 
   [[nodiscard]] const std::string& name() const { return name_; }

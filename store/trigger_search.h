@@ -7,6 +7,7 @@
 
 #include "detent/v1/trigger.pb.h"
 #include "store/key.h"
+#include "store/scan.h"
 #include "store/transaction.h"
 
 namespace detent::store {
@@ -22,13 +23,18 @@ struct TriggerFilter {
 // The triggers after `after`, by name and then group.
 std::vector<RowId> FindTriggers(Namespace& db, const TriggerFilter& filter, const Key& after,
                                 int limit);
+// The same, among a bounded number of rows.
+Page<RowId> PageTriggers(Namespace& db, const TriggerFilter& filter, const Key& after, int limit);
 
 std::vector<RowId> FindTriggersByKey(Namespace& db, std::span<const Key> keys);
 
-std::vector<RowId> FindTriggersOfJobs(Namespace& db, std::span<const Key> jobs);
+std::vector<RowId> FindTriggersOfJobs(Namespace& db, std::span<const Key> jobs,
+                                      int64_t limit = kAllRows);
 
 // Complete triggers whose fires have all ended.
 std::vector<RowId> FindFinishedTriggers(Namespace& db, int limit);
+// Those of `rows` that hold such triggers now. They may be from an earlier transaction.
+std::vector<RowId> FindStillFinished(Namespace& db, std::span<const RowId> rows);
 
 // Triggers in a passing state that nothing is going to move on: reserved by a node that is gone,
 // or blocked with no run ahead of them.

@@ -17,9 +17,9 @@ using Triggers = std::span<const TriggerRow* const>;
 constexpr char kLoad[] = R"sql(
   SELECT t.ctid, trigger_name, trigger_group, job_name, job_group, handler, description,
          calendar_name, priority, start_time, end_time, jitter, misfire_threshold, job_data,
-         schedule_hash, definition_hash, trigger_state, next_fire_time, prev_fire_time, fire_delay,
-         error_reason, acquired_by, pause_inherited, paused_time, pause_reason, misfire_latest,
-         misfire_instr, trigger_type, time_zone_id, d.*
+         schedule_hash, definition_hash, traceparent, trigger_state, next_fire_time, prev_fire_time,
+         fire_delay, error_reason, acquired_by, pause_inherited, paused_time, pause_reason,
+         misfire_latest, misfire_instr, trigger_type, time_zone_id, d.*
     FROM unnest($2::tid[]) AS u (id)
    CROSS JOIN LATERAL (SELECT ctid, * FROM qrtz_triggers WHERE ctid = u.id LIMIT 1) t
     LEFT JOIN LATERAL (
@@ -46,32 +46,33 @@ constexpr char kInsert[] = R"sql(
       description, calendar_name, priority, trigger_type, start_time, end_time, jitter,
       misfire_threshold, misfire_latest, misfire_instr, time_zone_id, job_data, schedule_hash,
       definition_hash, trigger_state, next_fire_time, prev_fire_time, fire_delay, error_reason,
-      pause_inherited, paused_time, pause_reason)
-  SELECT $1::text, *
-    FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
-                $9::bigint[], $10::text[], $11::bigint[], $12::bigint[], $13::bigint[],
-                $14::bigint[], $15::bool[], $16::bigint[], $17::text[], $18::bytea[],
-                $19::bigint[], $20::bigint[], $21::text[], $22::bigint[], $23::bigint[],
-                $24::bigint[], $25::text[], $26::bool[], $27::bigint[], $28::text[]))sql";
+      pause_inherited, paused_time, pause_reason, traceparent)
+  SELECT $1::text, unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]),
+         unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::bigint[]),
+         unnest($10::text[]), unnest($11::bigint[]), unnest($12::bigint[]), unnest($13::bigint[]),
+         unnest($14::bigint[]), unnest($15::bool[]), unnest($16::bigint[]), unnest($17::text[]),
+         unnest($18::bytea[]), unnest($19::bigint[]), unnest($20::bigint[]), unnest($21::text[]),
+         unnest($22::bigint[]), unnest($23::bigint[]), unnest($24::bigint[]), unnest($25::text[]),
+         unnest($26::bool[]), unnest($27::bigint[]), unnest($28::text[]), unnest($29::text[]))sql";
 
 constexpr char kInsertSimple[] = R"sql(
   INSERT INTO qrtz_simple_triggers (sched_name, trigger_name, trigger_group, repeat_count,
       repeat_interval, times_triggered)
-  SELECT $1::text, *
-    FROM unnest($2::text[], $3::text[], $4::bigint[], $5::bigint[], $6::bigint[]))sql";
+  SELECT $1::text, unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]),
+         unnest($5::bigint[]), unnest($6::bigint[]))sql";
 
 constexpr char kInsertCron[] = R"sql(
   INSERT INTO qrtz_cron_triggers (sched_name, trigger_name, trigger_group, cron_expression,
       time_zone_id)
-  SELECT $1::text, * FROM unnest($2::text[], $3::text[], $4::text[], $5::text[]))sql";
+  SELECT $1::text, unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]))sql";
 
 constexpr char kInsertProperties[] = R"sql(
   INSERT INTO qrtz_simprop_triggers (sched_name, long_prop_2, trigger_name, trigger_group,
       str_prop_1, str_prop_2, str_prop_3, int_prop_1, int_prop_2, long_prop_1, bool_prop_1,
       bool_prop_2)
-  SELECT $1::text, 0, *
-    FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[],
-                $8::bigint[], $9::bigint[], $10::bool[], $11::bool[]))sql";
+  SELECT $1::text, 0, unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
+         unnest($5::text[]), unnest($6::text[]), unnest($7::bigint[]), unnest($8::bigint[]),
+         unnest($9::bigint[]), unnest($10::bool[]), unnest($11::bool[]))sql";
 
 constexpr char kSave[] = R"sql(
   UPDATE qrtz_triggers t
@@ -79,8 +80,9 @@ constexpr char kSave[] = R"sql(
           pause_inherited, paused_time, pause_reason, acquired_by)
        = (coalesce(u.start, t.start_time), u.state, u.next, u.previous, u.delay, u.error,
           u.inherited, u.paused, u.reason, NULL)
-    FROM unnest($2::tid[], $3::bigint[], $4::text[], $5::bigint[], $6::bigint[], $7::bigint[],
-                $8::text[], $9::bool[], $10::bigint[], $11::text[])
+    FROM (SELECT unnest($2::tid[]), unnest($3::bigint[]), unnest($4::text[]), unnest($5::bigint[]),
+                 unnest($6::bigint[]), unnest($7::bigint[]), unnest($8::text[]), unnest($9::bool[]),
+                 unnest($10::bigint[]), unnest($11::text[]))
            AS u (id, start, state, next, previous, delay, error, inherited, paused, reason)
    WHERE t.ctid = u.id AND t.sched_name IS NOT DISTINCT FROM $1)sql";
 
@@ -146,6 +148,7 @@ void ReadDefinition(Row& row, TriggerRow& stored) {
   }
   stored.schedule_hash = row.OptionalInt();
   stored.definition_hash = row.OptionalInt();
+  stored.traceparent = row.Text();
 }
 
 void ReadStatus(Row& row, TriggerRow& stored) {
@@ -267,25 +270,25 @@ struct ByTable {
 void InsertDetails(Namespace& db, Triggers triggers) {
   const auto [simple, cron, properties] = ByTable(triggers);
   if (!simple.empty()) {
-    db.Write(kInsertSimple, Names(simple), Groups(simple), Field(simple, SimpleRepeatCount),
-             Field(simple, [](auto& trigger) { return FromProto(trigger.simple().interval()); }),
-             TimesTriggered(simple, INT64_MAX));
+    db.Post(kInsertSimple, Names(simple), Groups(simple), Field(simple, SimpleRepeatCount),
+            Field(simple, [](auto& trigger) { return FromProto(trigger.simple().interval()); }),
+            TimesTriggered(simple, INT64_MAX));
   }
   if (!cron.empty()) {
-    db.Write(kInsertCron, Names(cron), Groups(cron),
-             Field(cron, [](auto& trigger) { return trigger.cron().expression(); }),
-             Field(cron, [](auto& trigger) { return trigger.cron().time_zone(); }));
+    db.Post(kInsertCron, Names(cron), Groups(cron),
+            Field(cron, [](auto& trigger) { return trigger.cron().expression(); }),
+            Field(cron, [](auto& trigger) { return trigger.cron().time_zone(); }));
   }
   if (!properties.empty()) {
     std::vector<SimpleProperties> values;
     values.reserve(properties.size());
     for (const TriggerRow* row : properties) values.push_back(EncodeProperties(row->definition));
-    db.Write(kInsertProperties, Names(properties), Groups(properties),
-             Column(values, &SimpleProperties::text1), Column(values, &SimpleProperties::text2),
-             Column(values, [](auto& value) { return NullIfEmpty(value.text3); }),
-             Column(values, &SimpleProperties::int1), TimesTriggered(properties, INT32_MAX),
-             Column(values, &SimpleProperties::long1), Column(values, &SimpleProperties::bool1),
-             Column(values, &SimpleProperties::bool2));
+    db.Post(kInsertProperties, Names(properties), Groups(properties),
+            Column(values, &SimpleProperties::text1), Column(values, &SimpleProperties::text2),
+            Column(values, [](auto& value) { return NullIfEmpty(value.text3); }),
+            Column(values, &SimpleProperties::int1), TimesTriggered(properties, INT32_MAX),
+            Column(values, &SimpleProperties::long1), Column(values, &SimpleProperties::bool1),
+            Column(values, &SimpleProperties::bool2));
   }
 }
 
@@ -306,7 +309,7 @@ void InsertTriggers(Namespace& db, Triggers triggers) {
   using v1::Trigger;
   if (triggers.empty()) return;
   WithStatus(triggers, [&](auto... status) {
-    db.Write(
+    db.Post(
         kInsert, Names(triggers), Groups(triggers), Field(triggers, &Trigger::job_name),
         Field(triggers, &Trigger::job_group), Field(triggers, &Trigger::handler),
         Field(triggers, [](auto& trigger) { return NullIfEmpty(trigger.description()); }),
@@ -325,7 +328,8 @@ void InsertTriggers(Namespace& db, Triggers triggers) {
               [](auto& trigger) { return NullIfEmpty(trigger.daily_time_interval().time_zone()); }),
         Field(triggers, [](auto& trigger) { return Bytes{EncodeJobData(trigger.data())}; }),
         Column(triggers, &TriggerRow::schedule_hash),
-        Column(triggers, &TriggerRow::definition_hash), std::move(status)...);
+        Column(triggers, &TriggerRow::definition_hash), std::move(status)...,
+        Column(triggers, [](auto* row) { return NullIfEmpty(row->traceparent); }));
   });
   InsertDetails(db, triggers);
 }
@@ -348,12 +352,12 @@ void SaveTriggers(Namespace& db, std::span<const TriggerRow> triggers) {
   });
   const auto [simple, cron, properties] = ByTable(rows);
   if (!simple.empty()) {
-    db.Write(kSaveSimple, Names(simple), Groups(simple), TimesTriggered(simple, INT64_MAX),
-             Field(simple, SimpleRepeatCount));
+    db.Post(kSaveSimple, Names(simple), Groups(simple), TimesTriggered(simple, INT64_MAX),
+            Field(simple, SimpleRepeatCount));
   }
   if (!properties.empty()) {
-    db.Write(kSaveProperties, Names(properties), Groups(properties),
-             TimesTriggered(properties, INT32_MAX));
+    db.Post(kSaveProperties, Names(properties), Groups(properties),
+            TimesTriggered(properties, INT32_MAX));
   }
 }
 

@@ -21,6 +21,8 @@ struct TriggerRow {
   v1::Trigger definition;
   std::optional<int64_t> schedule_hash;
   std::optional<int64_t> definition_hash;
+  // Of the call that made it. No part of its definition.
+  std::string traceparent;
 
   v1::TriggerState state = v1::TRIGGER_STATE_WAITING;
   schedule::Progress progress;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/audit.h"
 #include "store/lock.h"
 #include "store/schedule/preview.h"
 
@@ -13,7 +14,10 @@ constexpr absl::Duration kEventRetention = absl::Hours(24);
 constexpr absl::Duration kRequestRetention = absl::Hours(24);
 
 constexpr char kFindUntidy[] = R"sql(
-  SELECT sched_name FROM qrtz_namespaces n
+  SELECT sched_name, EXISTS (SELECT FROM qrtz_revisions WHERE sched_name = n.sched_name OFFSET 0),
+         (SELECT coalesce(bool_or(instance_name = $1), true) FROM qrtz_workers
+           WHERE sched_name = n.sched_name AND NOT expired)
+    FROM qrtz_namespaces n
    WHERE (SELECT true FROM qrtz_triggers
            WHERE sched_name = n.sched_name
              AND trigger_state IN ('COMPLETE', 'ACQUIRED', 'BLOCKED', 'PAUSED_BLOCKED') LIMIT 1)
@@ -80,8 +84,12 @@ constexpr char kDeleteOutlivedPauses[] = R"sql(
 
 }  // namespace
 
-std::vector<std::string> FindUntidyNamespaces(Transaction& transaction) {
-  return transaction.Run(kFindUntidy).Map(&Row::Text);
+std::vector<UntidyNamespace> FindUntidyNamespaces(Transaction& transaction,
+                                                  const std::string& node) {
+  return transaction.Run(kFindUntidy, node).Map([](Row& row) {
+    return UntidyNamespace{
+        .name = row.Text(), .has_revisions = row.Bool(), .ours_to_sweep = row.Bool()};
+  });
 }
 
 bool DeleteExpiredRows(Transaction& transaction, absl::Duration history_retention) {
@@ -91,6 +99,7 @@ bool DeleteExpiredRows(Transaction& transaction, absl::Duration history_retentio
     return transaction.Run(sql, now - retention, kBatch).affected();
   };
   return std::max({remove(kDeleteHistory, history_retention),
+                   DeleteAuditBefore(transaction, now - history_retention, kBatch),
                    remove(kDeleteEvents, kEventRetention),
                    remove(kDeleteRequests, kRequestRetention),
                    remove(kDeleteSpentTimes, schedule::kMaxOneOffAge)}) == kBatch;

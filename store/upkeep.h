@@ -8,9 +8,17 @@
 
 namespace detent::store {
 
+struct UntidyNamespace {
+  std::string name;
+  bool has_revisions = false;
+  // The node has workers there, or no node has. Another would not know when fires are waiting.
+  bool ours_to_sweep = false;
+};
+
 // Namespaces with finished triggers to sweep, revisions to go on with, or rows that may be
 // stranded.
-std::vector<std::string> FindUntidyNamespaces(Transaction& transaction);
+std::vector<UntidyNamespace> FindUntidyNamespaces(Transaction& transaction,
+                                                  const std::string& node);
 
 // Deletes a batch of old history, events, request ids and spent times, unless another node is doing
 // so. Returns whether more may be left.

@@ -5,18 +5,18 @@ namespace {
 
 constexpr char kInsert[] = R"sql(
   INSERT INTO qrtz_workers (sched_name, worker_id, secret, instance_name, handlers, slots, lease,
-      exclusive_lease, lease_end, exclusive_lease_end, epoch, expired)
+      exclusive_lease, lease_end, exclusive_lease_end, epoch, expired, caller)
   VALUES ($1, $2, $3, $4, $5::text[], $6::bigint, $7::bigint, $8::bigint,
-          qrtz_now() + $7::bigint, qrtz_now() + $8::bigint, 1, false))sql";
+          qrtz_now() + $7::bigint, qrtz_now() + $8::bigint, 1, false, nullif($9, '')))sql";
 
 // A worker that asks for a shorter lease may still be counting on the longer one.
 constexpr char kResume[] = R"sql(
   UPDATE qrtz_workers
      SET (instance_name, handlers, slots, lease, exclusive_lease, lease_end, exclusive_lease_end,
-          epoch, expired)
+          epoch, expired, caller)
        = ($4, $5::text[], $6::bigint, $7::bigint, $8::bigint, qrtz_now() + $7::bigint,
-          greatest(exclusive_lease_end, qrtz_now() + $8::bigint), epoch + 1, false)
-   WHERE sched_name = $1 AND worker_id = $2 AND secret = $3
+          greatest(exclusive_lease_end, qrtz_now() + $8::bigint), epoch + 1, false, nullif($9, ''))
+   WHERE sched_name = $1 AND worker_id = $2 AND secret = $3 AND (caller IS NULL OR caller = $9)
   RETURNING epoch)sql";
 
 constexpr char kFindEnded[] = R"sql(
@@ -69,7 +69,7 @@ constexpr char kFindServed[] = R"sql(
 
 Rows Register(Namespace& db, const char* sql, const Registration& worker, const std::string& node) {
   return db.Write(sql, worker.worker_id, worker.secret, node, Column(worker.handlers), worker.slots,
-                  worker.lease, worker.exclusive_lease);
+                  worker.lease, worker.exclusive_lease, worker.caller);
 }
 
 Claim ReadClaim(Row& row) {
@@ -90,12 +90,17 @@ std::optional<int64_t> ResumeWorker(Namespace& db, const Registration& worker,
   return rows.empty() ? std::nullopt : std::optional(rows[0].Int());
 }
 
+Later<std::vector<Claim>> RequestEndedClaims(Transaction& transaction,
+                                             std::span<const Claim> claims) {
+  if (claims.empty()) return Nothing<std::vector<Claim>>;
+  return Mapped(
+      transaction.Request(kFindEnded, Column(claims, &Claim::ns), Column(claims, &Claim::worker_id),
+                          Column(claims, &Claim::epoch)),
+      ReadClaim);
+}
+
 std::vector<Claim> FindEndedClaims(Transaction& transaction, std::span<const Claim> claims) {
-  if (claims.empty()) return {};
-  return transaction
-      .Run(kFindEnded, Column(claims, &Claim::ns), Column(claims, &Claim::worker_id),
-           Column(claims, &Claim::epoch))
-      .Map(ReadClaim);
+  return RequestEndedClaims(transaction, claims)();
 }
 
 std::vector<Claim> RenewLeases(Transaction& transaction, std::span<const Claim> claims,

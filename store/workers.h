@@ -27,6 +27,8 @@ struct Registration {
   int slots = 0;
   absl::Duration lease;
   absl::Duration exclusive_lease;
+  // Only this caller may resume it, unless it is empty.
+  std::string caller;
 };
 
 // Its epoch is 1.
@@ -38,6 +40,8 @@ std::optional<int64_t> ResumeWorker(Namespace& db, const Registration& worker,
 
 // Returns those of `claims` that have ended. Conclusive under the lock.
 std::vector<Claim> FindEndedClaims(Transaction& transaction, std::span<const Claim> claims);
+Later<std::vector<Claim>> RequestEndedClaims(Transaction& transaction,
+                                             std::span<const Claim> claims);
 
 // Starts the leases anew from `ages` ago, passing over rows that a turn is changing. Returns the
 // claims that were renewed.

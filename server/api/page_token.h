@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,9 +45,10 @@ class Pager {
   [[nodiscard]] int limit() const { return request_.page_size() + 1; }
 
   // Moves as many of `items` into `page` as fit, and returns the token for the rest. `more` says
-  // that there are further items beyond them.
+  // that there are further items beyond them, and `stopped_at` where the search for them ended.
   template <typename Item, typename Page, typename KeyOf>
-  std::string Fill(std::vector<Item> items, Page* page, KeyOf key_of, bool more = false) const {
+  std::string Fill(std::vector<Item> items, Page* page, KeyOf key_of, bool more = false,
+                   const std::optional<store::Key>& stopped_at = std::nullopt) const {
     size_t bytes = 0;
     for (Item& item : items) {
       if (page->size() == request_.page_size() || bytes > kSoftReplyBytes) {
@@ -56,8 +58,11 @@ class Pager {
       bytes += item.ByteSizeLong();
       *page->Add() = std::move(item);
     }
-    if (!more || page->empty()) return "";
-    const store::Key last = key_of(*page->rbegin());
+    if (!more || page->empty()) return stopped_at ? TokenAfter(*stopped_at) : "";
+    return TokenAfter(key_of(*page->rbegin()));
+  }
+
+  [[nodiscard]] std::string TokenAfter(const store::Key& last) const {
     return absl::WebSafeBase64Escape(filters_ + '\0' + last.name + '\0' + last.group);
   }
 

@@ -124,11 +124,11 @@ absl::StatusOr<v1::ListJobsResponse> Read(store::Namespace& db,
                                           const v1::ListJobsRequest& request) {
   const Pager pager(request);
   ASSIGN_OR_RETURN(const Key after, pager.After());
-  const std::vector<Key> keys = store::FindJobs(db,
-                                                {.group = request.group(),
-                                                 .handler = request.handler(),
-                                                 .name_prefix = request.name_prefix()},
-                                                after, pager.limit());
+  const auto [keys, stopped_at] = store::PageJobs(db,
+                                                  {.group = request.group(),
+                                                   .handler = request.handler(),
+                                                   .name_prefix = request.name_prefix()},
+                                                  after, pager.limit());
   store::Jobs stored = store::LoadJobs(db, keys, kSoftReplyBytes);
   std::vector<v1::Job> jobs;
   for (const Key& key : keys) {
@@ -137,7 +137,8 @@ absl::StatusOr<v1::ListJobsResponse> Read(store::Namespace& db,
   }
   const bool more = jobs.size() < keys.size();
   v1::ListJobsResponse response;
-  response.set_next_page_token(pager.Fill(std::move(jobs), response.mutable_jobs(), kKeyOf, more));
+  response.set_next_page_token(
+      pager.Fill(std::move(jobs), response.mutable_jobs(), kKeyOf, more, stopped_at));
   return response;
 }
 
@@ -152,10 +153,11 @@ absl::StatusOr<v1::ListTriggersResponse> Read(store::Namespace& db,
   ASSIGN_OR_RETURN(const Key after, pager.After());
   const store::TriggerFilter filter{
       .group = request.group(), .job = store::JobKeyOf(request), .state = request.state()};
+  const auto [rows, stopped_at] = store::PageTriggers(db, filter, after, pager.limit());
   v1::ListTriggersResponse response;
-  response.set_next_page_token(pager.Fill(
-      ViewsOf(db, store::LoadTriggers(db, store::FindTriggers(db, filter, after, pager.limit()))),
-      response.mutable_triggers(), kKeyOf));
+  response.set_next_page_token(pager.Fill(ViewsOf(db, store::LoadTriggers(db, rows)),
+                                          response.mutable_triggers(), kKeyOf, /*more=*/false,
+                                          stopped_at));
   return response;
 }
 
@@ -186,27 +188,34 @@ absl::StatusOr<v1::ListFiredResponse> Read(store::Namespace& db,
                                            const v1::ListFiredRequest& request) {
   const Pager pager(request);
   ASSIGN_OR_RETURN(const Key after, pager.After());
-  ASSIGN_OR_RETURN(const store::FireFilter filter, FilterOf(request, after));
+  ASSIGN_OR_RETURN(store::FireFilter filter, FilterOf(request, after));
   const bool only_live =
       filter.state == v1::FIRE_STATE_PENDING || filter.state == v1::FIRE_STATE_RUNNING;
   Records records;
+  std::optional<Key> stopped_at;
+  if (!only_live) {
+    const auto page = store::PageHistory(db, filter, pager.limit());
+    for (const store::HistoryRow& record : page.items)
+      records.emplace_back(record.key, ViewOf(record));
+    if (page.stopped_at) {
+      filter.from = *page.stopped_at;
+      stopped_at = {filter.from.fire.ToString(), std::to_string(filter.from.number)};
+    }
+  }
   if (only_live || filter.state == v1::FIRE_STATE_UNSPECIFIED) {
     AddLiveAttempts(db, filter, pager.limit(), records);
-  }
-  if (!only_live) {
-    for (const store::HistoryRow& record : store::ListHistory(db, filter, pager.limit())) {
-      records.emplace_back(record.key, ViewOf(record));
-    }
   }
   std::ranges::sort(records, std::greater(), &Records::value_type::first);
   std::vector<v1::FireRecord> views;
   views.reserve(records.size());
   for (auto& [key, view] : records) views.push_back(std::move(view));
   v1::ListFiredResponse response;
-  response.set_next_page_token(
-      pager.Fill(std::move(views), response.mutable_fires(), [](const v1::FireRecord& last) {
+  response.set_next_page_token(pager.Fill(
+      std::move(views), response.mutable_fires(),
+      [](const v1::FireRecord& last) {
         return Key{last.fire_id(), std::to_string(last.attempt())};
-      }));
+      },
+      /*more=*/false, stopped_at));
   return response;
 }
 

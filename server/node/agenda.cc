@@ -17,9 +17,39 @@ constexpr size_t kMostWorkers = 200;
 constexpr std::chrono::seconds kLongestSweepWait(10);
 constexpr std::chrono::milliseconds kWithheldWait(250);
 
-// As many rows as can be written before the next trigger is due, within bounds.
-size_t RowsThatFit(Clock::duration time, microseconds each, int64_t least, int64_t most) {
-  return time <= Clock::duration::zero() ? most / 2 : std::clamp<int64_t>(time / each, least, most);
+// As many rows as calls can write before the next trigger is due, within bounds.
+size_t RowsForCalls(const Agenda& agenda, Clock::time_point now) {
+  constexpr microseconds kEach(80);
+  constexpr int64_t kLeast = 64;
+  constexpr int64_t kMost = 2000;
+  // Fires that are late anyway share the turn evenly.
+  if (agenda.backlog) return kMost / 2;
+  return std::clamp<int64_t>((agenda.next_due - now) / kEach, kLeast, kMost);
+}
+
+// How many triggers can be swept before the next is due. It is never so many that a call which
+// arrives meanwhile would wait long.
+size_t SweepThatFits(const Agenda& agenda, Clock::time_point now) {
+  constexpr microseconds kOverhead(3000);
+  constexpr microseconds kEach(150);
+  constexpr int64_t kMost = 100;
+  if (agenda.backlog || agenda.next_due < now + kOverhead) return 0;
+  return std::min<int64_t>((agenda.next_due - now - kOverhead) / kEach, kMost);
+}
+
+// Sweeping uses spare time. Where there is none it keeps pace with the results, and only a backlog
+// puts it off, for a while.
+void TakeSweep(Agenda& agenda, Batch& batch, Clock::time_point now) {
+  constexpr size_t kBesideCalls = 20;
+  const bool overdue = now - agenda.sweep_wanted_since > kLongestSweepWait;
+  if (agenda.backlog && !overdue) return;
+  const size_t results = batch.reports.size();
+  const size_t pace = results + ((results + 7) / 8);
+  size_t spare = SweepThatFits(agenda, now);
+  if (!batch.calls.empty()) spare = overdue ? std::min(spare, kBesideCalls) : 0;
+  const size_t count = std::min(std::max(pace, spare), agenda.finished.size());
+  batch.sweep.assign(agenda.finished.end() - static_cast<ptrdiff_t>(count), agenda.finished.end());
+  agenda.finished.resize(agenda.finished.size() - count);
 }
 
 // A worker that has gone quiet is probably lost, and what it is given would be too.
@@ -43,6 +73,7 @@ void TakeItems(Agenda& agenda, Batch& batch, size_t most_rows) {
          has_room()) {
     bytes += WeightOf(agenda.reports.front());
     --agenda.reports.front().worker->queued_results;
+    agenda.reports.front().worker->queued_bytes -= agenda.reports.front().result.GetCachedSize();
     batch.reports.push_back(std::move(agenda.reports.front()));
     agenda.reports.pop_front();
   }
@@ -89,7 +120,7 @@ Work Agenda::Take(Clock::time_point now, bool stopping) {
   if (in_doubt) return *std::exchange(in_doubt, std::nullopt);
 
   Batch batch{.ns = ns, .workers = workers, .queued_only = suspects > 0};
-  TakeItems(*this, batch, RowsThatFit(next_due - now, microseconds(80), 64, 2000));
+  TakeItems(*this, batch, RowsForCalls(*this, now));
   for (const WorkerPtr& worker : workers) {
     if (stopping || worker->draining) {
       if (worker->draining && !worker->told_drained) batch.draining.push_back(worker);
@@ -109,10 +140,8 @@ Work Agenda::Take(Clock::time_point now, bool stopping) {
   batch.expire_as_of = std::exchange(expire_as_of, std::nullopt);
   batch.release_reservations = std::exchange(release_reservations, false);
   batch.repair = std::exchange(repair, false);
-  if (sweep && !stopping) {
-    batch.sweep = static_cast<int>(RowsThatFit(next_due - now, microseconds(150), 20, 1000));
-    batch.must_sweep = now - sweep_wanted_since > kLongestSweepWait;
-  }
+  if (stopping) finished.clear();
+  TakeSweep(*this, batch, now);
   return {.batch = std::move(batch)};
 }
 
@@ -126,7 +155,10 @@ void Agenda::Return(Work work) {
   std::erase_if(batch.calls, [](const Call& call) { return !call.reply; });
   calls.insert(calls.begin(), std::move_iterator(batch.calls.begin()),
                std::move_iterator(batch.calls.end()));
-  for (const Report& report : batch.reports) ++report.worker->queued_results;
+  for (const Report& report : batch.reports) {
+    ++report.worker->queued_results;
+    report.worker->queued_bytes += report.result.ByteSizeLong();
+  }
   reports.insert(reports.begin(), std::move_iterator(batch.reports.begin()),
                  std::move_iterator(batch.reports.end()));
   std::erase_if(batch.joining, [](const WorkerPtr& worker) { return worker->gone; });
@@ -134,7 +166,7 @@ void Agenda::Return(Work work) {
   leaving.insert(leaving.begin(), batch.leaving.begin(), batch.leaving.end());
 }
 
-void Agenda::Conclude(const Batch& batch, Outcome& outcome) {
+void Agenda::Conclude(Batch& batch, Outcome& outcome) {
   failures_in_a_row = 0;
   clock = outcome.clock;
   wake = std::min(wake, clock.ToSteady(outcome.wake));
@@ -149,10 +181,16 @@ void Agenda::Conclude(const Batch& batch, Outcome& outcome) {
       reports.push_back({worker, std::move(result)});
     }
   }
-  sweep = outcome.more_to_sweep.value_or(sweep);
+  for (size_t i = 0; i < batch.calls.size(); ++i) {
+    if (outcome.answers[i] || !batch.calls[i].reply) continue;
+    batch.calls[i].deadline = clock.steady + kMaxQueueWait;
+    calls.push_back(std::exchange(batch.calls[i], {}));
+  }
+  backlog = outcome.backlog;
   lanes = std::move(outcome.lanes);
   floors = std::move(outcome.floors);
   next_due = clock.ToSteady(outcome.next_due);
+  if (!finished.empty() && SweepThatFits(*this, Clock::now()) > 0) wake = clock.steady;
 }
 
 void Agenda::Foresee(absl::Time due, absl::Time wake_at) {

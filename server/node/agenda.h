@@ -24,8 +24,8 @@ struct Agenda {
   // Puts back what was taken, ahead of anything newer.
   void Return(Work work);
 
-  // Takes over what a turn that has ended well means for later ones.
-  void Conclude(const Batch& batch, Outcome& outcome);
+  // Takes over what a turn that has ended well means for later ones, and its unfinished calls.
+  void Conclude(Batch& batch, Outcome& outcome);
 
   // Something has become due at `due` outside this node's turns.
   void Foresee(absl::Time due, absl::Time wake_at);
@@ -46,13 +46,15 @@ struct Agenda {
   std::optional<absl::Time> expire_as_of;
   bool release_reservations = false;
   bool repair = false;
-  bool sweep = false;
+  // Finished triggers to sweep, the last first.
+  std::vector<store::RowId> finished;
   Clock::time_point sweep_wanted_since;
 
   // From the last turn.
   ClockReading clock;
   std::vector<store::Lane> lanes;
   Floors floors;
+  bool backlog = false;
   Clock::time_point next_due = Clock::time_point::max();
   // The earliest time foreseen since a batch was last taken.
   absl::Time foreseen = absl::InfiniteFuture();

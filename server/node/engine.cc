@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/limits.h"
 #include "server/turn/look_ahead.h"
 
 namespace detent::server {
@@ -13,6 +14,7 @@ constexpr std::chrono::milliseconds kBackOff(200);
 constexpr std::chrono::seconds kFaultBackOff(1);
 // Beyond its slots: results that it repeats after resuming, and answers to stops.
 constexpr size_t kSpareResults = 100'000;
+constexpr size_t kMostResultBytes = 256 * kMiB;
 
 absl::Status Stopping() { return absl::UnavailableError("the node is shutting down; use another"); }
 
@@ -82,6 +84,7 @@ void Engine::Hear(const WorkerPtr& worker, v1::WorkRequest request) {
   Agenda& agenda = AgendaOf(worker->ns);
   if (request.drain() && !std::exchange(worker->draining, true)) agenda.release_reservations = true;
   for (v1::Result& result : *request.mutable_results()) {
+    worker->queued_bytes += result.ByteSizeLong();
     if (worker->claim) {
       agenda.reports.push_back({worker, std::move(result)});
       ++worker->queued_results;
@@ -91,11 +94,12 @@ void Engine::Hear(const WorkerPtr& worker, v1::WorkRequest request) {
   }
   Reschedule(agenda);
   if (worker->queued_results + worker->early_results.size() >
-      worker->hello.slots() + kSpareResults) {
+          worker->hello.slots() + kSpareResults ||
+      worker->queued_bytes > kMostResultBytes) {
     lock.unlock();
     Disconnect(worker,
-               absl::ResourceExhaustedError(
-                   "results: far more are waiting than the worker has slots; send each once"));
+               absl::ResourceExhaustedError("results: over 256 MiB are waiting, or far more than "
+                                            "the worker has slots; send each once"));
   }
 }
 
@@ -152,7 +156,8 @@ void Engine::Finish(Batch batch, Outcome outcome) {
     Reschedule(agenda);
   }
   for (size_t i = 0; i < batch.calls.size(); ++i) {
-    if (batch.calls[i].reply) batch.calls[i].reply(std::move(outcome.answers[i]));
+    std::optional<Answer>& answer = outcome.answers[i];
+    if (answer && batch.calls[i].reply) batch.calls[i].reply(*std::move(answer));
   }
   turn_ended_.notify_all();
 }
@@ -213,7 +218,8 @@ std::vector<Engine::Pulse> Engine::Pulses() {
                       .claim = *worker->claim,
                       .heard = worker->heard,
                       .sequence = worker->sequence,
-                      .fresh = worker->heard > worker->renewed});
+                      .fresh = worker->heard > worker->renewed,
+                      .held = worker->held.size()});
   }
   return pulses;
 }
@@ -297,12 +303,14 @@ void Engine::ExpireLeases(const std::string& ns, absl::Time as_of) {
   Reschedule(agenda);
 }
 
-void Engine::Tidy(const std::string& ns) {
+void Engine::Tidy(const std::string& ns, std::vector<store::RowId> finished, bool repair) {
   const std::scoped_lock lock(mutex_);
   if (stopping_) return;
   Agenda& agenda = AgendaOf(ns);
-  agenda.repair = true;
-  if (!std::exchange(agenda.sweep, true)) agenda.sweep_wanted_since = Clock::now();
+  agenda.repair = agenda.repair || repair;
+  if (agenda.finished.empty()) agenda.sweep_wanted_since = Clock::now();
+  agenda.finished = std::move(finished);
+  agenda.wake = Clock::now();
   Reschedule(agenda);
 }
 

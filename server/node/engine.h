@@ -55,6 +55,7 @@ class Engine {
     int64_t sequence = 0;
     // It has been heard since its lease was last renewed.
     bool fresh = false;
+    size_t held = 0;
   };
 
   std::vector<Pulse> Pulses();
@@ -74,7 +75,8 @@ class Engine {
   std::vector<store::Lane> Lanes();
   void Foresee(const store::Lane& lane, const store::Outlook& outlook, const ClockReading& clock);
   void NoteDue(const std::string& ns, absl::Time due);
-  void Tidy(const std::string& ns);
+  // Asks for a turn. `finished` replaces the triggers that were waiting to be swept.
+  void Tidy(const std::string& ns, std::vector<store::RowId> finished, bool repair);
 
   // Refuses new work and lets the queued finish. Resumable workers are sent to other nodes at once,
   // and the others once they hold nothing or `grace` is over.

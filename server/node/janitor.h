@@ -2,6 +2,7 @@
 
 #include "server/node/engine.h"
 #include "server/node/periodic.h"
+#include "server/turn/turn.h"
 #include "store/connection.h"
 
 namespace detent::server {
@@ -9,7 +10,7 @@ namespace detent::server {
 // Deletes what has outlived its retention, and asks for a turn in the namespaces that need tidying.
 class Janitor {
  public:
-  Janitor(Engine& engine, store::Database& database, absl::Duration history_retention);
+  Janitor(Engine& engine, store::Database& database, const NodeSettings& node);
 
   // Does one bounded batch. Returns how long to rest.
   Periodic::Rest RunOnce();
@@ -17,7 +18,7 @@ class Janitor {
  private:
   Engine& engine_;
   store::Connection connection_;
-  absl::Duration history_retention_;
+  const NodeSettings& node_;
   Clock::time_point next_tidying_;
   Clock::time_point next_pause_review_;
 };

@@ -25,15 +25,17 @@ Node::Threads::Threads(Node& node)
     : keeper([&node] { return node.keeper_.RunOnce(); }),
       lookout([this, &node] { return node.lookout_.RunOnce([this] { keeper.Poke(); }); }),
       janitor([&node] { return node.janitor_.RunOnce(); }),
-      turns(node.engine_, node.database_, node.settings_, [this] { keeper.Poke(); }) {}
+      turns(node.engine_, node.database_, node.settings_, node.metrics_,
+            [this] { keeper.Poke(); }) {}
 
 Node::Node(store::Database& database, absl::Duration history_retention)
     : database_(database),
       settings_{.id = NewNodeId(), .history_retention = history_retention},
+      metrics_(engine_, database),
       readers_(engine_, database),
       keeper_(engine_, database, settings_.id),
       lookout_(engine_, database, settings_.id),
-      janitor_(engine_, database, history_retention) {
+      janitor_(engine_, database, settings_) {
   keeper_.RunOnce();
   threads_ = std::make_unique<Threads>(*this);
 }

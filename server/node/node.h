@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "server/metrics/metrics.h"
 #include "server/node/engine.h"
 #include "server/node/janitor.h"
 #include "server/node/keeper.h"
@@ -27,12 +28,14 @@ class Node {
 
   [[nodiscard]] const std::string& id() const { return settings_.id; }
   Engine& engine() { return engine_; }
+  Metrics& metrics() { return metrics_; }
   Readers& readers() { return readers_; }
 
  private:
   store::Database& database_;
   NodeSettings settings_;
   Engine engine_;
+  Metrics metrics_;
   Readers readers_;
   Keeper keeper_;
   Lookout lookout_;

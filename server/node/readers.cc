@@ -40,7 +40,7 @@ Answer Readers::Read(const Query& query) {
   for (bool last_try = false;; last_try = true) {
     if (absl::Status readiness = engine_.Readiness(); !readiness.ok()) return readiness;
     if (Clock::now() > query.deadline) {
-      return absl::UnavailableError("the call waited too long behind other queries");
+      return absl::ResourceExhaustedError("the node has too many queries waiting; try again later");
     }
     try {
       const auto connection = connections_.Borrow();

@@ -19,8 +19,12 @@ constexpr int kThreads = 4;
 }  // namespace
 
 TurnTaker::TurnTaker(Engine& engine, store::Database& database, const NodeSettings& node,
-                     std::function<void()> on_stops)
-    : engine_(engine), connections_(database), node_(node), on_stops_(std::move(on_stops)) {
+                     Metrics& metrics, std::function<void()> on_stops)
+    : engine_(engine),
+      connections_(database),
+      node_(node),
+      metrics_(metrics),
+      on_stops_(std::move(on_stops)) {
   for (int i = 0; i < kThreads; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) {
       while (std::optional<Work> work = engine_.AwaitWork(stop)) Do(*std::move(work));
@@ -60,6 +64,7 @@ void TurnTaker::Do(Work work) {
   std::optional<Outcome> outcome;
   absl::Status fault;
   bool back_off = false;
+  const Clock::time_point began = Clock::now();
   try {
     outcome = Commit(*connections_.Borrow(), work);
   } catch (const EndedClaims& ended) {
@@ -79,12 +84,16 @@ void TurnTaker::Do(Work work) {
   }
 
   if (!fault.ok()) spdlog::error("namespace \"{}\": {}", ns, std::string(fault.message()));
+  if (!outcome) metrics_.CountFailedTurn(ns, began);
   if (outcome) {
     for (const std::string& warning : outcome->warnings)
       spdlog::warn("namespace \"{}\": {}", ns, warning);
     const bool ordered_stops = outcome->ordered_stops;
+    const Clock::time_point locked = outcome->clock.steady;
+    Tally tally = std::move(outcome->tally);
     engine_.Finish(std::move(work.batch), *std::move(outcome));
     if (ordered_stops) on_stops_();
+    metrics_.CountTurn(ns, std::move(tally), began, locked);
   } else if (fault.ok() || work.in_doubt) {
     engine_.Retry(std::move(work), back_off);
   } else {

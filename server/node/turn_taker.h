@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "server/metrics/metrics.h"
 #include "server/node/connection_pool.h"
 #include "server/node/engine.h"
 #include "server/turn/turn.h"
@@ -14,7 +15,7 @@ namespace detent::server {
 class TurnTaker {
  public:
   // `on_stops` is called after a turn that has ordered a worker to stop a fire.
-  TurnTaker(Engine& engine, store::Database& database, const NodeSettings& node,
+  TurnTaker(Engine& engine, store::Database& database, const NodeSettings& node, Metrics& metrics,
             std::function<void()> on_stops);
 
   void RequestStop();
@@ -28,6 +29,7 @@ class TurnTaker {
   Engine& engine_;
   ConnectionPool connections_;
   const NodeSettings& node_;
+  Metrics& metrics_;
   std::function<void()> on_stops_;
   std::vector<std::jthread> threads_;
 };

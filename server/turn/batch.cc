@@ -1,6 +1,7 @@
 #include "server/turn/batch.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "server/turn/calls.h"
 #include "server/turn/firing.h"
@@ -17,7 +18,9 @@ namespace {
 // Other nodes find anything later than this by polling.
 constexpr absl::Duration kNoticeHorizon = absl::Seconds(2);
 
-std::vector<Answer> ApplyCalls(Turn& turn, std::span<const Call> calls) {
+std::vector<std::optional<Answer>> ApplyCalls(Turn& turn, std::span<const Call> calls) {
+  if (calls.empty()) return {};
+  turn.journal.FlushHistory();
   std::vector<RequestKey> keys;
   std::vector<const v1::ScheduleJobRequest*> schedules;
   for (const Call& call : calls) {
@@ -25,23 +28,31 @@ std::vector<Answer> ApplyCalls(Turn& turn, std::span<const Call> calls) {
     if (call.schedule) schedules.push_back(call.schedule.get());
   }
   turn.requests.Load(keys);
-  std::vector<Answer> answers(calls.size());
+  std::vector<std::optional<Answer>> answers(calls.size());
   const auto answer = [&](size_t index, const auto& apply) {
+    turn.traceparent = calls[index].traceparent;
     std::optional<Answer> recalled = turn.requests.Recall(keys[index]);
-    answers[index] = recalled ? *std::move(recalled) : apply();
-    if (answers[index].ok()) turn.requests.Remember(keys[index], *answers[index]);
+    Answer given = recalled ? *std::move(recalled) : apply();
+    if (std::exchange(turn.call_unfinished, false)) return;
+    if (given.ok()) turn.requests.Remember(keys[index], *given);
+    answers[index] = std::move(given);
   };
 
   // None of the calls has been answered yet, so any order is a right one.
   JobScheduler scheduler(turn, schedules);
   for (size_t i = 0; i < calls.size(); ++i) {
-    if (calls[i].schedule)
-      answer(i, [&] { return Serialize(scheduler.Schedule(*calls[i].schedule)); });
+    if (!calls[i].schedule) continue;
+    answer(i, [&] {
+      const auto response = scheduler.Schedule(*calls[i].schedule);
+      if (response.ok()) turn.audit.Record(calls[i].author, *calls[i].schedule, *response);
+      return Serialize(response);
+    });
   }
   scheduler.Save();
   for (size_t i = 0; i < calls.size(); ++i) {
     if (calls[i].apply) answer(i, [&] { return calls[i].apply(turn); });
   }
+  turn.traceparent = {};
   turn.requests.Save(turn.now);
   return answers;
 }
@@ -76,30 +87,31 @@ std::vector<store::Key> PreemptibleJobs(const Batch& batch, const Deliveries& de
   return store::Distinct(jobs);
 }
 
-// The lock keeps claims from ending, so those that stand now stand at the commit.
-void CheckClaims(Turn& turn, const Deliveries& deliveries) {
+std::vector<store::Claim> ClaimsGivenFires(const Deliveries& deliveries) {
   std::vector<store::Claim> claims;
   for (const auto& [worker, delivery] : deliveries) {
     if (worker->claim && !delivery.taken.empty()) claims.push_back(*worker->claim);
   }
-  std::vector<store::Claim> ended = store::FindEndedClaims(turn.db.transaction(), claims);
-  if (!ended.empty()) throw EndedClaims(std::move(ended));
+  return claims;
 }
 
 void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
   Deliveries& deliveries = outcome.deliveries;
   Seating seating(batch, deliveries);
-  const bool backlog =
+  outcome.backlog =
       FireDue(turn, seating, seating.Lanes(LoweredFloors(batch.floors, turn.earliest_due)),
               PreemptibleJobs(batch, deliveries), deliveries);
-  CheckClaims(turn, deliveries);
-  if (batch.sweep > 0 && (batch.must_sweep || !backlog))
-    outcome.more_to_sweep = Sweep(turn, batch.sweep);
+  // The lock keeps claims from ending, so those that stand now stand at the commit.
+  const std::vector<store::Claim> claims = ClaimsGivenFires(deliveries);
+  const auto ended_claims = store::RequestEndedClaims(turn.db.transaction(), claims);
+  if (!batch.sweep.empty()) Sweep(turn, batch.sweep);
   UnblockReleasedJobs(turn);
 
   outcome.floors = LoweredFloors(batch.floors, turn.earliest_due);
   outcome.lanes = seating.Lanes(outcome.floors);
-  LookAhead(turn, outcome);
+  // Fires that wait for this commit should not wait for reservations too.
+  LookAhead(turn, outcome, /*reserve=*/claims.empty());
+  if (auto ended = ended_claims(); !ended.empty()) throw EndedClaims(std::move(ended));
   ForEachHeld(batch, deliveries, [&](const Held& held) {
     if (held.deadline > turn.now) outcome.wake = std::min(outcome.wake, held.deadline);
   });
@@ -112,7 +124,7 @@ void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
     constexpr absl::Duration kLookAgain = absl::Milliseconds(50);
     outcome.wake = std::min(outcome.wake, next.due > turn.now ? next.due : turn.now + kLookAgain);
   }
-  if (turn.has_revisions || outcome.more_to_sweep == true) outcome.wake = turn.now;
+  if (turn.has_revisions) outcome.wake = turn.now;
 }
 
 void Close(Turn& turn) {
@@ -139,6 +151,7 @@ Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& bat
   Admit(turn, batch.joining, outcome.deliveries);
   if (batch.expire_as_of) ExpireWorkers(turn, *batch.expire_as_of);
   outcome.answers = ApplyCalls(turn, batch.calls);
+  turn.audit.Save(db, start.turn, turn.now);
   if (batch.release_reservations && store::ReleaseReservations(db, node.id)) turn.NoteDue(turn.now);
   if (!batch.queued_only) {
     EnforceTimeouts(turn, batch.workers, outcome.deliveries);
@@ -156,9 +169,11 @@ Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& bat
   // any synchronous standby to have that one too.
   turn.journal.FlushHistory();
   outcome.commit =
-      db.changed() || !batch.reports.empty() || std::ranges::any_of(outcome.answers, &Answer::ok);
+      db.changed() || !batch.reports.empty() ||
+      std::ranges::any_of(outcome.answers, [](auto& answer) { return answer && answer->ok(); });
   if (outcome.commit) Close(turn);
   outcome.warnings = std::move(turn.warnings);
+  outcome.tally = std::move(turn.journal.tally());
   outcome.ordered_stops = turn.ordered_stops;
   return outcome;
 }

@@ -12,6 +12,7 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "detent/v1/scheduler.pb.h"
+#include "server/metrics/tally.h"
 #include "server/turn/request_memory.h"
 #include "server/turn/worker.h"
 #include "store/due.h"
@@ -41,6 +42,8 @@ struct Call {
   size_t bytes = 0;
   Clock::time_point deadline;
   std::function<void(Answer)> reply;
+  std::string traceparent;
+  Author author;
 };
 
 struct Report {
@@ -69,10 +72,8 @@ struct Batch {
   std::optional<absl::Time> expire_as_of;
   bool release_reservations = false;
   bool repair = false;
-  // How many finished triggers to sweep, unless fires are waiting.
-  int sweep = 0;
-  // Sweep even then.
-  bool must_sweep = false;
+  // Finished triggers to delete, as they were found without the lock.
+  std::vector<store::RowId> sweep;
   // Do nothing but what was queued.
   bool queued_only = false;
 };
@@ -105,13 +106,14 @@ struct Outcome {
   ClockReading clock;
   // Whether there is anything to commit.
   bool commit = false;
-  // One for each call.
-  std::vector<Answer> answers;
+  // One for each call; empty if that is to go on in the next turn.
+  std::vector<std::optional<Answer>> answers;
   Deliveries deliveries;
   std::vector<std::string> warnings;
+  Tally tally;
   bool ordered_stops = false;
-  // Empty unless it swept.
-  std::optional<bool> more_to_sweep;
+  // More may be due than was fired.
+  bool backlog = false;
 
   // The lanes that still have free slots.
   std::vector<store::Lane> lanes;

@@ -64,8 +64,9 @@ void Catalog::LoadTriggerNames(std::span<const store::SpentQuery> names) {
   for (const store::SpentQuery& name : names) {
     if (!triggers_.contains(name.trigger)) missing.push_back(name.trigger);
   }
+  const auto spent_times = store::RequestSpentTimes(turn_.db, names);
   LoadTriggers(store::FindTriggersByKey(turn_.db, missing));
-  for (const store::SpentTime& spent : store::LoadSpentTimes(turn_.db, names)) {
+  for (const store::SpentTime& spent : spent_times()) {
     spent_[spent.trigger].emplace(spent.time, spent);
   }
 }

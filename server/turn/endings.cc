@@ -144,10 +144,6 @@ void EndSome(Turn& turn, std::span<Ending> endings, std::vector<Verdict>& verdic
     if (is_final && (fire.counts_failures || turn.has_listeners)) {
       verdicts.push_back({fire.job, fire.key.fire, succeeded, fire.counts_failures});
     }
-    if (!next && ending.state == v1::FIRE_STATE_LOST) {
-      turn.warnings.push_back(fmt::format("fire {} of job {} is lost: {}", fire.key.fire.ToString(),
-                                          fire.job.Quoted(), ending.reason));
-    }
     RecordEnding(turn, ending, /*keep_input=*/!next);
     if (next) following.push_back(*std::move(next));
   }
@@ -227,7 +223,7 @@ void RunListeners(Turn& turn, const std::vector<Verdict>& verdicts) {
 
 }  // namespace
 
-void EndAttempts(Turn& turn, std::span<Ending> endings) {
+void EndAttemptsUnflushed(Turn& turn, std::span<Ending> endings) {
   std::vector<Verdict> verdicts;
   while (!endings.empty()) {
     size_t count = 0;
@@ -235,11 +231,17 @@ void EndAttempts(Turn& turn, std::span<Ending> endings) {
       bytes += endings[count].fire.input_size;
     }
     EndSome(turn, endings.first(count), verdicts);
-    turn.journal.FlushHistory();
     endings = endings.subspan(count);
+    if (!endings.empty()) turn.journal.FlushHistory();
   }
   CountFailures(turn, verdicts);
   RunListeners(turn, verdicts);
+}
+
+void EndAttempts(Turn& turn, std::span<Ending> endings) {
+  if (endings.empty()) return;
+  EndAttemptsUnflushed(turn, endings);
+  turn.journal.FlushHistory();
 }
 
 void ConfirmStops(Turn& turn, std::span<const FireRow> fires) {

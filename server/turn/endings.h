@@ -25,6 +25,8 @@ struct Ending {
 
 // Uses the endings up.
 void EndAttempts(Turn& turn, std::span<Ending> endings);
+// The same, but their records may wait in the journal, where no statement sees them.
+void EndAttemptsUnflushed(Turn& turn, std::span<Ending> endings);
 
 // Deletes stopping attempts whose workers have stopped or are gone.
 void ConfirmStops(Turn& turn, std::span<const store::FireRow> fires);

@@ -49,8 +49,9 @@ absl::StatusOr<v1::FireRecord> Apply(Turn& turn, const v1::TriggerJobRequest& re
   if (!stored.unreadable.empty()) {
     return absl::FailedPreconditionError("the fire cannot be made: " + stored.unreadable);
   }
-  return EnqueueOne(turn, NewFire(turn, key, v1::FIRE_ORIGIN_MANUAL, turn.now,
-                                  InputFor(stored.job, request.data())));
+  store::FireInput input = InputFor(stored.job, request.data());
+  input.set_traceparent(std::string(turn.traceparent));
+  return EnqueueOne(turn, NewFire(turn, key, v1::FIRE_ORIGIN_MANUAL, turn.now, input));
 }
 
 absl::StatusOr<v1::FireRecord> Apply(Turn& turn, const v1::CancelFireRequest& request) {

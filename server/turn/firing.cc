@@ -73,7 +73,10 @@ class Firing {
     for (const FireRow& fire : pending_) {
       if (fire.exclusive) keys.push_back(fire.job);
     }
-    jobs_ = store::LoadJobs(turn_.db, keys, kFiringBytes);
+    const store::Later<store::Jobs> jobs = store::RequestJobs(turn_.db, keys, kFiringBytes);
+    // The database writes the history while this node works out the fires.
+    turn_.journal.FlushHistory();
+    jobs_ = jobs();
     std::erase_if(keys, [&](const Key& key) {
       const store::JobRow* job = Find(jobs_, key);
       return job != nullptr && store::RunLimit(job->job) == 0;
@@ -145,12 +148,17 @@ class Firing {
   void Fire(TriggerRow& trigger, const Course& course, const v1::Job& job) {
     const absl::Time scheduled = trigger.progress.next.value_or(turn_.now);
     store::FireInput input = InputFor(job, trigger.definition.data());
+    const absl::Time due = trigger.due();
+    // A trigger that repeats must not add to one trace for ever.
+    if (!trigger.traceparent.empty() && (!trigger.previous || trigger.definition.has_at()))
+      input.set_traceparent(trigger.traceparent);
     if (trigger.previous) *input.mutable_previous_fire_time() = ToProto(*trigger.previous);
     trigger.previous = scheduled;
     schedule::Advance(course.timeline, trigger.progress);
     if (trigger.progress.next) *input.mutable_next_fire_time() = ToProto(*trigger.progress.next);
 
     FireRow fire = NewFire(turn_, trigger.job(), v1::FIRE_ORIGIN_SCHEDULE, scheduled, input);
+    fire.start = due;
     fire.trigger = trigger.key();
     fire.handler = trigger.definition.handler();
     fire.priority = trigger.definition.priority();
@@ -195,11 +203,12 @@ class Firing {
   void Start(FireRow fire, store::FireInput input, const Seating::Seat& seat) {
     fire.stage = store::Stage::kExecuting;
     fire.worker_id = seat.worker->claim.value_or(store::Claim()).worker_id;
+    turn_.journal.tally().Started(fire, turn_.now);
     fire.start = turn_.now;
     if (input.job().has_timeout()) fire.deadline = turn_.now + FromProto(input.job().timeout());
     Delivery& delivery = deliveries_[seat.worker];
     *delivery.response.add_fires() = MessageFor(fire, std::move(input));
-    delivery.taken.emplace_back(fire.key, HeldFor(fire));
+    takers_.push_back(&delivery);
     delivery.last_served = std::max(delivery.last_served, seat.last_served);
     turn_.journal.Announce(fire);
     started_.push_back(std::move(fire));
@@ -215,6 +224,10 @@ class Firing {
     }
     store::SaveTriggers(turn_.db, changed);
     store::InsertFires(turn_.db, started_, turn_.node.id);
+    for (size_t i = 0; i < started_.size(); ++i) {
+      const store::AttemptKey key = started_[i].key;
+      takers_[i]->taken.emplace_back(key, HeldFor(std::move(started_[i])));
+    }
     EndAttempts(turn_, unreadable_);
     store::BlockDueTriggers(turn_.db, store::Distinct(blocked_by_trigger_), first_blocked_,
                             turn_.now);
@@ -252,7 +265,9 @@ class Firing {
   std::priority_queue<Candidate> queue_;
   size_t bytes_ = 0;
 
+  // The fires that have been handed out, and to whom.
   std::vector<FireRow> started_;
+  std::vector<Delivery*> takers_;
   // Pending fires that have a slot, and those slots.
   std::vector<FireRow*> seated_;
   std::vector<Seating::Seat> seats_;
@@ -267,6 +282,7 @@ class Firing {
 
 bool FireDue(Turn& turn, Seating& seating, std::span<const store::Lane> lanes,
              std::span<const Key> preemptible_jobs, Deliveries& deliveries) {
+  const auto due_fires = store::RequestDueFires(turn.db, lanes, turn.now, kFiringBatch);
   std::vector<store::RowId> due =
       store::FindDueTriggers(turn.db, lanes, turn.node.id, turn.now, kFiringBatch);
   const bool full = due.size() == kFiringBatch;
@@ -274,8 +290,7 @@ bool FireDue(Turn& turn, Seating& seating, std::span<const store::Lane> lanes,
     if (next.due <= turn.now && std::ranges::find(due, next.row) == due.end())
       due.push_back(next.row);
   }
-  std::vector<FireRow> pending =
-      store::LoadFires(turn.db, store::FindDueFires(turn.db, lanes, turn.now, kFiringBatch));
+  std::vector<FireRow> pending = store::LoadFires(turn.db, due_fires());
   if (due.empty() && pending.empty()) return false;
   Firing firing(turn, seating, deliveries, store::LoadTriggers(turn.db, due), std::move(pending));
   const bool stopped_short = firing.Run();

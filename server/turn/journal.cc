@@ -75,6 +75,8 @@ void Journal::Rewind(const Mark& mark) {
 }
 
 void Journal::FlushHistory() {
+  tally_.Recorded(records_);
+  tally_.Recorded(runs_);
   store::InsertHistory(db_, std::exchange(records_, {}));
 
   // Only a trigger's first run in this turn can continue a stored one.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "detent/v1/scheduler.pb.h"
+#include "server/metrics/tally.h"
 #include "store/fires.h"
 #include "store/history.h"
 #include "store/triggers.h"
@@ -47,6 +48,8 @@ class Journal {
   // Writes the rest, with the row that proves this turn.
   void Close(const std::string& node);
 
+  Tally& tally() { return tally_; }
+
  private:
   store::Namespace& db_;
   int64_t turn_;
@@ -57,6 +60,7 @@ class Journal {
   // For each run, the time before which no record may be extended by it.
   std::vector<absl::Time> runs_since_;
   v1::WatchFiredResponse events_;
+  Tally tally_;
 };
 
 }  // namespace detent::server

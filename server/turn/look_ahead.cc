@@ -26,7 +26,7 @@ absl::Time WakeFor(const store::Outlook& outlook, absl::Time now) {
                    WakeForWaiting(outlook.waiting, now)});
 }
 
-void LookAhead(Turn& turn, Outcome& outcome) {
+void LookAhead(Turn& turn, Outcome& outcome, bool reserve) {
   const std::vector<store::Outlook> outlooks =
       store::LookAhead(turn.db.transaction(), outcome.lanes, turn.node.id);
   std::vector<store::Lane> imminent;
@@ -36,10 +36,10 @@ void LookAhead(Turn& turn, Outcome& outcome) {
     lane.floor = std::min(outlook.first, turn.now - kFloorMargin);
     outcome.floors[lane.handler] = lane.floor;
     outcome.wake = std::min(outcome.wake, WakeFor(outlook, turn.now));
-    outcome.next_due = std::min({outcome.next_due, outlook.mine, outlook.fire});
+    outcome.next_due = std::min({outcome.next_due, outlook.first, outlook.fire});
     if (outlook.waiting > turn.now && outlook.waiting <= turn.now + kLead) imminent.push_back(lane);
   }
-  if (imminent.empty()) return;
+  if (!reserve || imminent.empty()) return;
   store::Reserve(turn.db, imminent, turn.node.id, turn.now + 2 * kLead, kFiringBatch);
 }
 

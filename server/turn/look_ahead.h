@@ -14,8 +14,8 @@ absl::Time WakeForWaiting(absl::Time due, absl::Time now);
 
 absl::Time WakeFor(const store::Outlook& outlook, absl::Time now);
 
-// Reserves this node's share of what `outcome.lanes` have coming, and sets the outcome's floors and
-// times.
-void LookAhead(Turn& turn, Outcome& outcome);
+// Sets the outcome's floors and times and, if `reserve`, reserves this node's share of what
+// `outcome.lanes` have coming.
+void LookAhead(Turn& turn, Outcome& outcome, bool reserve);
 
 }  // namespace detent::server

@@ -23,7 +23,8 @@ std::string RandomHex(int words) {
 }
 
 // A token is the secret, a dot and the worker's id.
-store::Claim Register(Turn& turn, const v1::Hello& hello, v1::WorkResponse& response) {
+store::Claim Register(Turn& turn, const Worker& worker, v1::WorkResponse& response) {
+  const v1::Hello& hello = worker.hello;
   const std::string& token = hello.resume_token();
   const size_t dot = token.find('.');
   store::Registration registration{.worker_id = token.substr(dot + 1),
@@ -31,13 +32,15 @@ store::Claim Register(Turn& turn, const v1::Hello& hello, v1::WorkResponse& resp
                                    .handlers = {hello.handlers().begin(), hello.handlers().end()},
                                    .slots = hello.slots(),
                                    .lease = FromProto(hello.lease()),
-                                   .exclusive_lease = FromProto(hello.exclusive_lease())};
+                                   .exclusive_lease = FromProto(hello.exclusive_lease()),
+                                   .caller = worker.author.name};
   std::optional<int64_t> epoch;
   if (!token.empty()) epoch = store::ResumeWorker(turn.db, registration, turn.node.id);
   if (!epoch) {
     registration.worker_id = (hello.name().empty() ? "worker" : hello.name()) + "-" + RandomHex(2);
     registration.secret = RandomHex(4);
     store::InsertWorker(turn.db, registration, turn.node.id);
+    turn.audit.RecordRegistration(worker.author, registration.worker_id);
   }
   if (hello.resumable()) {
     v1::Welcome& welcome = *response.mutable_welcome();
@@ -120,7 +123,7 @@ void Admit(Turn& turn, std::span<const WorkerPtr> joining, Deliveries& deliverie
   std::vector<store::Claim> claims;
   std::vector<std::string> resumed;
   for (const WorkerPtr& worker : joining) {
-    claims.push_back(Register(turn, worker->hello, deliveries[worker.get()].response));
+    claims.push_back(Register(turn, *worker, deliveries[worker.get()].response));
     if (claims.back().epoch > 1) resumed.push_back(claims.back().worker_id);
   }
   auto fires = FiresByWorker(turn, resumed);

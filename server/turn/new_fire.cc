@@ -75,6 +75,7 @@ v1::Fire MessageFor(const store::FireRow& fire, store::FireInput input) {
   message.set_exclusive(fire.exclusive);
   message.set_allocated_timeout(job.release_timeout());
   if (!input.cause_fire_id().empty()) message.set_cause_fire_id(input.cause_fire_id());
+  if (!input.traceparent().empty()) message.set_traceparent(input.traceparent());
   return message;
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "server/turn/fingerprint.h"
 
 namespace detent::server {
@@ -16,10 +18,13 @@ void RequestMemory::Load(std::span<const RequestKey> keys) {
   for (const RequestKey& key : keys) {
     if (!key.id.empty()) ids.push_back(key.id);
   }
-  for (const store::RequestRow& row : store::LoadRequests(db_, ids)) known_[row.id] = row;
+  requested_.push_back(store::RequestAnswers(db_, ids));
 }
 
-std::optional<absl::StatusOr<std::string>> RequestMemory::Recall(const RequestKey& key) const {
+std::optional<absl::StatusOr<std::string>> RequestMemory::Recall(const RequestKey& key) {
+  for (const auto& rows : std::exchange(requested_, {})) {
+    for (const store::RequestRow& row : rows()) known_[row.id] = row;
+  }
   const auto known = known_.find(key.id);
   if (known == known_.end()) return std::nullopt;
   if (known->second.hash == key.hash) return known->second.response;

@@ -29,13 +29,14 @@ class RequestMemory {
   void Load(std::span<const RequestKey> keys);
 
   // The key must have been loaded. An error if its id was used for another request.
-  [[nodiscard]] std::optional<absl::StatusOr<std::string>> Recall(const RequestKey& key) const;
+  [[nodiscard]] std::optional<absl::StatusOr<std::string>> Recall(const RequestKey& key);
 
   void Remember(const RequestKey& key, const std::string& response);
   void Save(absl::Time now);
 
  private:
   store::Namespace& db_;
+  std::vector<store::Later<std::vector<store::RequestRow>>> requested_;
   absl::flat_hash_map<std::string, store::RequestRow> known_;
   std::vector<store::RequestRow> unsaved_;
 };

@@ -148,6 +148,8 @@ void Acknowledge(const Report& report, bool refused, Deliveries& deliveries) {
 // A result that matches no attempt may be a repeat of one that another turn stored.
 void AcknowledgeUnmatched(Turn& turn, std::span<const Report* const> reports,
                           Deliveries& deliveries) {
+  if (reports.empty()) return;
+  turn.journal.FlushHistory();
   std::vector<AttemptKey> keys;
   for (const Report* report : reports)
     keys.push_back(AttemptKey::Of(report->result).value_or(AttemptKey()));
@@ -158,11 +160,11 @@ void AcknowledgeUnmatched(Turn& turn, std::span<const Report* const> reports,
   }
 }
 
-absl::flat_hash_map<AttemptKey, FireRow> LoadAttempts(Turn& turn,
-                                                      std::span<const AttemptKey> keys) {
+absl::flat_hash_map<AttemptKey, FireRow> LoadAttempts(Turn& turn, std::span<const AttemptKey> keys,
+                                                      std::span<const FireRow* const> remembered) {
   absl::flat_hash_map<AttemptKey, FireRow> fires;
   fires.reserve(keys.size());
-  for (FireRow& fire : store::LoadFires(turn.db, store::FindAttempts(turn.db, keys))) {
+  for (FireRow& fire : store::LoadAttempts(turn.db, keys, remembered)) {
     const AttemptKey key = fire.key;
     fires.emplace(key, std::move(fire));
   }
@@ -173,10 +175,15 @@ absl::flat_hash_map<AttemptKey, FireRow> LoadAttempts(Turn& turn,
 
 void StoreResults(Turn& turn, std::span<const Report> reports, Deliveries& deliveries) {
   std::vector<AttemptKey> keys;
+  std::vector<const FireRow*> remembered;
   keys.reserve(reports.size());
-  for (const Report& report : reports)
-    keys.push_back(AttemptKey::Of(report.result).value_or(AttemptKey()));
-  absl::flat_hash_map<AttemptKey, FireRow> fires = LoadAttempts(turn, keys);
+  remembered.reserve(reports.size());
+  for (const auto& [worker, result] : reports) {
+    const auto held =
+        worker->held.find(keys.emplace_back(AttemptKey::Of(result).value_or(AttemptKey())));
+    remembered.push_back(held == worker->held.end() ? nullptr : held->second.fire.get());
+  }
+  absl::flat_hash_map<AttemptKey, FireRow> fires = LoadAttempts(turn, keys, remembered);
 
   absl::flat_hash_set<std::pair<const Worker*, AttemptKey>> freed;
   std::vector<Ending> endings;
@@ -213,7 +220,7 @@ void StoreResults(Turn& turn, std::span<const Report> reports, Deliveries& deliv
   ConfirmStops(turn, stopped);
   UpdateJobData(turn, effects, endings);
   const std::vector<TriggerOrder> orders = TriggerOrdersIn(effects, endings);
-  EndAttempts(turn, endings);
+  EndAttemptsUnflushed(turn, endings);
   // Only now, because a job that goes with its last trigger takes its listeners along.
   ActOnTriggers(turn, orders);
   AcknowledgeUnmatched(turn, unmatched, deliveries);
@@ -221,15 +228,17 @@ void StoreResults(Turn& turn, std::span<const Report> reports, Deliveries& deliv
 
 void EnforceTimeouts(Turn& turn, std::span<const WorkerPtr> workers, Deliveries& deliveries) {
   std::vector<AttemptKey> overdue;
+  std::vector<const FireRow*> remembered;
   for (const WorkerPtr& worker : workers) {
     for (const auto& [key, held] : worker->held) {
       if (held.deadline > turn.now) continue;
       overdue.push_back(key);
+      remembered.push_back(held.fire.get());
       deliveries[worker.get()].timed_out.push_back(key);
     }
   }
   std::vector<Ending> endings;
-  for (auto& [key, fire] : LoadAttempts(turn, overdue)) {
+  for (auto& [key, fire] : LoadAttempts(turn, overdue, remembered)) {
     if (fire.stage != store::Stage::kExecuting || !fire.deadline || !fire.start) continue;
     std::string reason =
         "it ran past its timeout of " + absl::FormatDuration(*fire.deadline - *fire.start);

@@ -15,13 +15,12 @@ constexpr int kRepairBatch = 1000;
 
 }  // namespace
 
-bool Sweep(Turn& turn, int limit) {
+void Sweep(Turn& turn, std::span<const store::RowId> found) {
   Catalog catalog(turn);
-  const std::vector<store::Key> finished =
-      catalog.LoadTriggers(store::FindFinishedTriggers(turn.db, limit));
-  for (const store::Key& key : finished) catalog.Retire(key);
+  for (const store::Key& key : catalog.LoadTriggers(store::FindStillFinished(turn.db, found))) {
+    catalog.Retire(key);
+  }
   catalog.Save();
-  return std::ssize(finished) == limit;
 }
 
 void Repair(Turn& turn) {

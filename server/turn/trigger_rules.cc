@@ -194,14 +194,15 @@ void RefreshAndSave(Turn& turn, std::span<TriggerRow> triggers) {
 }
 
 void Revise(Turn& turn, const store::TriggerFilter& filter, const store::Key& after) {
-  std::vector<TriggerRow> triggers =
-      store::LoadTriggers(turn.db, store::FindTriggers(turn.db, filter, after, kRevisionBatch));
+  auto [rows, stopped_at] = store::PageTriggers(turn.db, filter, after, kRevisionBatch);
+  std::vector<TriggerRow> triggers = store::LoadTriggers(turn.db, rows);
   if (!filter.calendar.empty()) {
     for (TriggerRow& trigger : triggers) Recompute(turn, trigger);
   }
   RefreshAndSave(turn, triggers);
-  if (triggers.size() == kRevisionBatch) {
-    store::InsertRevision(turn.db, filter, triggers.back().key());
+  if (triggers.size() == kRevisionBatch) stopped_at = triggers.back().key();
+  if (stopped_at) {
+    store::InsertRevision(turn.db, filter, *stopped_at);
     turn.has_revisions = true;
   }
 }

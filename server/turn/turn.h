@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/turn/audit_trail.h"
 #include "server/turn/calendar_book.h"
 #include "server/turn/journal.h"
 #include "server/turn/pause_book.h"
@@ -43,8 +45,13 @@ struct Turn {
   PauseBook pauses;
   CalendarBook calendars;
   RequestMemory requests;
+  AuditTrail audit;
   bool has_listeners;
   bool has_revisions;
+  // Of the call that is being applied.
+  std::string_view traceparent;
+  // That call has done a part of its work, and is to be applied again in the next turn.
+  bool call_unfinished = false;
 
   // The earliest time at which this turn made something due.
   absl::Time earliest_due = absl::InfiniteFuture();

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "detent/v1/dispatch.pb.h"
+#include "server/turn/audit_trail.h"
 #include "store/fires.h"
 #include "store/workers.h"
 
@@ -36,14 +37,19 @@ struct Held {
   bool isolated = false;
   // Its job, if a newer run would skip or replace this one.
   std::optional<store::Key> preemptible_job;
+  // Its row, without input. Null unless it was executing.
+  std::shared_ptr<const store::FireRow> fire;
 };
 
-inline Held HeldFor(const store::FireRow& fire) {
+inline Held HeldFor(store::FireRow fire) {
   const bool executing = fire.stage == store::Stage::kExecuting;
+  fire.input.clear();
+  fire.input.shrink_to_fit();
   return {.deadline = fire.deadline.value_or(absl::InfiniteFuture()),
           .input_size = fire.input_size,
           .isolated = fire.isolated,
-          .preemptible_job = store::If(fire.preempts && executing, fire.job)};
+          .preemptible_job = fire.preempts && executing ? std::optional(fire.job) : std::nullopt,
+          .fire = executing ? std::make_shared<store::FireRow>(std::move(fire)) : nullptr};
 }
 
 // One worker's stream to this node.
@@ -52,6 +58,7 @@ struct Worker {
   std::string ns;
   v1::Hello hello;
   std::shared_ptr<WorkerLink> link;
+  Author author;
 
   // These change only between two turns of the namespace, under the node's mutex.
   std::optional<store::Claim> claim;
@@ -64,6 +71,8 @@ struct Worker {
   Clock::time_point renewed;
   int64_t sequence = 0;
   size_t queued_results = 0;
+  // Of those and the early ones.
+  size_t queued_bytes = 0;
   // Results that came before it was registered.
   std::vector<v1::Result> early_results;
   bool draining = false;
