@@ -185,7 +185,7 @@ void Choose(DuePool& pool, std::vector<LaneHead*>& deeper) {
   for (const LaneHead& head : pool.heads) {
     pool.chosen.insert(pool.chosen.end(), head.triggers.begin(), head.triggers.end());
   }
-  std::ranges::stable_sort(pool.chosen, {}, &DueTrigger::rank);
+  std::ranges::sort(pool.chosen, {}, [](auto& due) { return std::pair(due.rank, due.row); });
   const bool full = std::ssize(pool.chosen) >= pool.quota;
   if (full) pool.chosen.resize(pool.quota);
   for (LaneHead& head : pool.heads) {
