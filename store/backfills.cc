@@ -26,6 +26,16 @@ constexpr char kUnfinishedBackfills[] = R"sql(
   SELECT backfill_serial, next_index, progress FROM qrtz_backfills
    WHERE sched_name = $1 AND finish_time IS NULL ORDER BY job_name, job_group)sql";
 
+constexpr char kFindIdleBackfill[] = R"sql(
+  SELECT 1 FROM qrtz_backfills b
+   WHERE sched_name = $1 AND finish_time IS NULL AND NOT EXISTS (
+     SELECT FROM qrtz_fired_triggers f
+      WHERE sched_name = $1 AND job_name = b.job_name AND job_group = b.job_group
+        AND state <> 'STOPPING'
+        AND b.backfill_serial = (SELECT backfill_serial FROM qrtz_backfill_times
+                                  WHERE fire_serial = f.fire_serial LIMIT 1) OFFSET 0)
+   LIMIT 1)sql";
+
 constexpr char kSaveBackfill[] = R"sql(
   INSERT INTO qrtz_backfills (sched_name, backfill_serial, next_index, job_name, job_group,
       finish_time, progress)
@@ -165,6 +175,8 @@ std::vector<BackfillRow> ListBackfills(Namespace& db, const Key& job, int64_t be
 std::vector<BackfillRow> LoadUnfinishedBackfills(Namespace& db) {
   return db.Read(kUnfinishedBackfills).Map(ReadBackfill);
 }
+
+bool HasIdleBackfill(Namespace& db) { return !db.Read(kFindIdleBackfill).empty(); }
 
 void SaveBackfill(Namespace& db, const BackfillRow& backfill) {
   const v1::BackfillRecord& progress = backfill.progress;

@@ -48,6 +48,9 @@ std::vector<BackfillRow> ListBackfills(Namespace& db, const Key& job, int64_t be
 
 std::vector<BackfillRow> LoadUnfinishedBackfills(Namespace& db);
 
+// Whether an unfinished backfill has no fire under way, whose end would move it on.
+bool HasIdleBackfill(Namespace& db);
+
 // These insert or overwrite.
 void SaveBackfill(Namespace& db, const BackfillRow& backfill);
 void SaveBackfillTimes(Namespace& db, std::span<const BackfillTimeRow> times);

@@ -232,13 +232,19 @@ absl::StatusOr<v1::UnscheduleTriggerResponse> Apply(Turn& turn,
 absl::StatusOr<Empty> Apply(Turn& turn, const v1::DeleteJobRequest& request) {
   const Key key = store::KeyOf(request);
   RETURN_IF_ERROR(LookUpJob(turn.db, key, store::kNoInput).status());
-  WindDown(turn, {&key, 1});
-
-  Catalog catalog(turn);
-  for (const Key& trigger : catalog.LoadTriggers(store::FindTriggersOfJobs(turn.db, {&key, 1}))) {
-    catalog.Unschedule(trigger, kJobDeleted);
+  // A job with very many triggers goes in steps, so that firing goes on between them.
+  constexpr size_t kTriggersAtOnce = 2000;
+  std::vector<store::RowId> rows =
+      store::FindTriggersOfJobs(turn.db, {&key, 1}, kTriggersAtOnce + 1);
+  turn.call_unfinished = rows.size() > kTriggersAtOnce;
+  if (turn.call_unfinished) {
+    rows.pop_back();
+  } else {
+    WindDown(turn, {&key, 1});
   }
-  if (catalog.Save() == 0) store::DeleteJob(turn.db, key);
+  Catalog catalog(turn);
+  for (const Key& trigger : catalog.LoadTriggers(rows)) catalog.Unschedule(trigger, kJobDeleted);
+  if (catalog.Save() == 0 && !turn.call_unfinished) store::DeleteJob(turn.db, key);
   return Empty();
 }
 

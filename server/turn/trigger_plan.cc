@@ -133,7 +133,8 @@ absl::StatusOr<TriggerPlan> PlanWithHashes(Turn& turn, const Catalog& catalog,
   const auto [key, at] = NameOf(requested);
   TriggerPlan plan{.trigger = {.definition = requested,
                                .schedule_hash = schedule_hash,
-                               .definition_hash = Fingerprint(requested, job_hash)}};
+                               .definition_hash = Fingerprint(requested, job_hash),
+                               .traceparent = std::string(turn.traceparent)}};
   TriggerRow& trigger = plan.trigger;
   const TriggerRow* live = LiveTrigger(catalog, key);
   if (live != nullptr && live->job() != trigger.job()) {
