@@ -1,5 +1,6 @@
-// calendar put, list, show and delete.
+// calendar put, import, list, show and delete.
 
+#include <algorithm>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
@@ -7,6 +8,8 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/command.h"
 #include "client/cli/dates.h"
+#include "client/cli/files.h"
+#include "client/cli/icalendar.h"
 #include "client/cli/listing.h"
 #include "client/cli/text.h"
 #include "google/protobuf/empty.pb.h"
@@ -21,7 +24,8 @@ v1::HolidayRule ReadHolidays(const Invocation& call) {
   for (const std::string& date : call.Items("--dates"))
     rule.add_dates(absl::FormatCivilTime(Must(ParseDate(date), "--dates")));
   if (!call.Has("--dates-file")) return rule;
-  const std::vector<std::string> lines = absl::StrSplit(call.File("--dates-file", 1), '\n');
+  const std::vector<std::string> lines =
+      absl::StrSplit(ReadText(call.Path("--dates-file"), 1), '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string date = Normalize(lines[i].substr(0, lines[i].find('#')));
     if (date.empty()) continue;
@@ -43,7 +47,7 @@ v1::Calendar ReadCalendar(const Invocation& call, const Client& client) {
   v1::Calendar* last = nullptr;
   const auto link = [&]() -> v1::Calendar& {
     last = last == nullptr ? &head : last->mutable_base();
-    if (call.Has("--tz")) last->set_time_zone(call.Zone().name());
+    if (call.Has("--tz")) last->set_time_zone(NameOf(call.Zone()));
     return *last;
   };
   if (call.Has("--dates") || call.Has("--dates-file"))
@@ -85,10 +89,17 @@ v1::Calendar ReadCalendar(const Invocation& call, const Client& client) {
   return head;
 }
 
+std::string DescribeDates(const v1::HolidayRule& rule) {
+  constexpr int kListedDates = 100;
+  if (rule.dates_size() <= kListedDates) return "the dates " + absl::StrJoin(rule.dates(), ", ");
+  const auto [first, last] = std::ranges::minmax_element(rule.dates());
+  return absl::StrCat(rule.dates_size(), " dates from ", *first, " to ", *last);
+}
+
 std::string DescribeRule(const v1::Calendar& link) {
   switch (link.rule_case()) {
     case v1::Calendar::kHoliday:
-      return "the dates " + absl::StrJoin(link.holiday().dates(), ", ");
+      return DescribeDates(link.holiday());
     case v1::Calendar::kAnnual:
       return "each year " + absl::StrJoin(link.annual().days(), ", ");
     case v1::Calendar::kMonthly:
@@ -133,14 +144,44 @@ void Put(const Invocation& call) {
   Print(call, Must(client.PutCalendar(request)));
 }
 
-void Show(const Invocation& call) { Print(call, Get(call.Connect(), call.Text("NAME"))); }
+void ImportCalendar(const Invocation& call) {
+  constexpr int kYearsAhead = 50;
+  constexpr int kDatesPerRule = 10'000;
+  IcalendarOptions options;
+  if (call.Has("--tz")) options.zone = call.Zone();
+  if (call.Has("--timed")) {
+    const std::string rule = Normalize(call.Text("--timed"));
+    if (rule != "days" && rule != "ignore")
+      throw Failure("--timed", BadValue(call.Text("--timed"), "is not one of days, ignore"));
+    options.timed = rule == "days" ? TimedEvents::kWholeDays : TimedEvents::kIgnore;
+  }
+  const absl::CivilYear year = absl::ToCivilYear(call.now(), absl::UTCTimeZone());
+  options.until = call.Has("--until") ? Must(ParseDate(call.Text("--until")), "--until")
+                                      : absl::CivilDay(year + kYearsAhead + 1) - 1;
+  const EventDays found = ReadIcalendar(call.Path("FILE"), options);
 
-void List(const Invocation& call) {
+  v1::PutCalendarRequest request;
+  v1::Calendar* link = request.mutable_calendar();
+  link->set_name(call.Text("NAME"));
+  link->set_description(call.Text("--description"));
+  for (const absl::CivilDay day : found.days) {
+    if (link->holiday().dates_size() == kDatesPerRule) link = link->mutable_base();
+    link->set_time_zone(NameOf(found.zone));
+    link->mutable_holiday()->add_dates(absl::FormatCivilTime(day));
+  }
+  request.set_replace(call.Has("--replace"));
+  Print(call,
+        call.Has("--dry-run") ? request.calendar() : Must(call.Connect().PutCalendar(request)));
+  for (const std::string& note : found.notes) Note(note);
+}
+
+void ShowCalendar(const Invocation& call) { Print(call, Get(call.Connect(), call.Text("NAME"))); }
+
+void ListCalendars(const Invocation& call) {
   const v1::ListCalendarsResponse response =
       ListUpTo(Limit(call, kDefaultCalendars), call.Connect(), &Client::ListCalendars, {});
   if (call.PrintJson(response)) return;
-  Table table;
-  table.Add({"CALENDAR", "EXCLUDES", "DESCRIPTION"});
+  Table table({"CALENDAR", "EXCLUDES", "DESCRIPTION"});
   for (const v1::Calendar& calendar : response.calendars()) {
     table.Add({std::string(calendar.name()), Excerpt(absl::StrJoin(DescribeRules(calendar), "; ")),
                Excerpt(calendar.description())});
@@ -149,7 +190,7 @@ void List(const Invocation& call) {
   NoteIfCutShort(response);
 }
 
-void Delete(const Invocation& call) {
+void DeleteCalendar(const Invocation& call) {
   v1::DeleteCalendarRequest request;
   request.set_name(call.Text("NAME"));
   Must(call.Connect().DeleteCalendar(request));
@@ -160,7 +201,7 @@ void Delete(const Invocation& call) {
 
 Commands CalendarCommands() {
   constexpr Flag::Count kRepeated = Flag::Count::kRepeated;
-  const Flag name = {"NAME", "", "The calendar", Flag::Count::kRequired};
+  const Flag name = {"NAME", "", "The calendar", Flag::Count::kRequired, Flag::Names::kCalendar};
   return {
       {"calendar", "Manage the calendars that --except names", {"calendar list"}},
       {"calendar put",
@@ -182,13 +223,30 @@ Commands CalendarCommands() {
         {"--description", "TEXT", "A note for people"},
         {"--replace", "", "Redefine the calendar if it exists"}},
        Put},
-      {"calendar list", "List calendars", {"calendar list"}, {LimitFlag(kDefaultCalendars)}, List},
-      {"calendar show", "Show a calendar", {"calendar show holidays"}, {name}, Show},
+      {"calendar import",
+       "Store the days of the events in an iCalendar file as a calendar",
+       {"calendar import holidays holidays.ics --tz Europe/Berlin",
+        "calendar import holidays holidays.ics --timed ignore --replace"},
+       {name,
+        {"FILE", "", "An .ics file; - is standard input", Flag::Count::kRequired},
+        {"--tz", "ZONE", "The zone in which days begin and end (default: the file's, or UTC)"},
+        ChoiceFlag("--timed", "RULE", "For events that take part of a day", "days, ignore"),
+        {"--until", "DATE", "The last day for events that repeat (default: 50 years ahead)"},
+        {"--description", "TEXT", "A note for people"},
+        {"--replace", "", "Redefine the calendar if it exists"},
+        {"--dry-run", "", "Only show the calendar"}},
+       ImportCalendar},
+      {"calendar list",
+       "List calendars",
+       {"calendar list"},
+       {LimitFlag(kDefaultCalendars)},
+       ListCalendars},
+      {"calendar show", "Show a calendar", {"calendar show holidays"}, {name}, ShowCalendar},
       {"calendar delete",
        "Delete a calendar that no trigger uses",
        {"calendar delete holidays"},
        {name},
-       Delete},
+       DeleteCalendar},
   };
 }
 

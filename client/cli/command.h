@@ -5,47 +5,21 @@
 #include <functional>
 #include <limits>
 #include <map>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "client/cli/failure.h"
+#include "client/cli/terminal.h"
 #include "client/cli/values.h"
 #include "client/client.h"
+#include "store/schedule/proto_time.h"
 
 namespace detent::cli {
 
-// Ends the command. Its code picks the exit code.
-class Failure : public std::runtime_error {
- public:
-  explicit Failure(const absl::Status& status)
-      : std::runtime_error(std::string(status.message())), code_(status.code()) {}
-  // For a wrong command line.
-  explicit Failure(const std::string& message) : Failure(absl::InvalidArgumentError(message)) {}
-  // For a bad value of `flag`.
-  Failure(const std::string& flag, const absl::Status& status)
-      : Failure(flag + ": " + std::string(status.message())) {}
-
-  [[nodiscard]] absl::StatusCode code() const { return code_; }
-
- private:
-  absl::StatusCode code_;
-};
-
-inline void Must(const absl::Status& status) {
-  if (!status.ok()) throw Failure(status);
-}
-
-// Returns the value, or throws its error, after `subject` if there is one.
-template <typename T>
-T Must(absl::StatusOr<T> value, const std::string& subject = "") {
-  if (!value.ok() && !subject.empty()) throw Failure(subject, value.status());
-  Must(value.status());
-  return *std::move(value);
-}
-
 struct Flag {
   enum class Count : uint8_t { kOptional, kRequired, kRepeated };
+  enum class Names : uint8_t { kNothing, kJob, kCalendar };
 
   // `--name`, or `NAME` for a positional argument.
   std::string name;
@@ -54,8 +28,24 @@ struct Flag {
   std::string value;
   std::string help;
   Count count = Count::kOptional;
+  // For completion: the stored things that it names, or the words that it takes, with commas.
+  Names names = Names::kNothing;
+  std::string words;
+  // Stands in for it.
+  std::string variable;
+
+  [[nodiscard]] bool positional() const { return !name.starts_with("--"); }
+  // The form with one dash, or the empty string.
+  [[nodiscard]] std::string short_name() const;
 };
 using Flags = std::vector<Flag>;
+
+// A flag that takes one of `words`, which its help lists.
+Flag ChoiceFlag(std::string name, std::string value, const std::string& help, std::string words,
+                Flag::Count count = Flag::Count::kOptional);
+// Those of every command.
+Flags GlobalFlags();
+Flag YesFlag();
 
 inline Flags operator+(Flags left, const Flags& right) {
   left.insert(left.end(), right.begin(), right.end());
@@ -78,14 +68,21 @@ class Invocation {
   [[nodiscard]] std::vector<std::string> Each(const std::string& flag) const;
   // The same, also split at commas.
   [[nodiscard]] std::vector<std::string> Items(const std::string& flag) const;
-  // The contents of the file that the flag names, or of standard input for `-`.
-  [[nodiscard]] std::string File(const std::string& flag, int max_mebibytes) const;
+  // The values as they were given, since a file's name need not be UTF-8.
+  [[nodiscard]] const std::vector<std::string>& Paths(const std::string& flag) const {
+    return values_.at(flag);
+  }
 
-  // These four need Has(flag).
+  // These need Has(flag).
+  [[nodiscard]] const std::string& Path(const std::string& flag) const {
+    return Paths(flag).back();
+  }
   [[nodiscard]] int32_t Integer(const std::string& flag, int32_t min = 0,
                                 int32_t max = std::numeric_limits<int32_t>::max()) const;
   [[nodiscard]] absl::Duration Span(const std::string& flag) const;
   [[nodiscard]] absl::Time Instant(const std::string& flag, absl::TimeZone zone) const;
+  // The same, where a bare duration can only mean the past.
+  [[nodiscard]] absl::Time PastInstant(const std::string& flag, absl::TimeZone zone) const;
   template <typename Enum>
   [[nodiscard]] Enum Choice(const std::string& flag) const {
     return static_cast<Enum>(
@@ -101,6 +98,12 @@ class Invocation {
   [[nodiscard]] std::string OneOf(const std::vector<std::string>& flags) const;
   // Throws if one of `flags` was given. `why` follows its name in the message.
   void Refuse(const std::vector<std::string>& flags, const std::string& why) const;
+
+  // Throws unless --yes was given or the person at the terminal agrees to `deed`, such as "delete 3
+  // jobs".
+  void Confirm(const std::string& deed) const;
+  // The command line to suggest for `arguments`, in this call's namespace.
+  [[nodiscard]] std::string Suggestion(const std::string& arguments) const;
 
   [[nodiscard]] const std::vector<std::string>& trailing() const { return trailing_; }
   [[nodiscard]] absl::Time now() const { return now_; }
@@ -139,10 +142,17 @@ Commands TriggerCommands();
 Commands CalendarCommands();
 Commands ListenerCommands();
 Commands WorkerCommands();
+Commands ExplainCommands();
+Commands BackfillCommands();
+Commands ManifestCommands();
+Commands ImportCommands();
+Commands ClusterCommands();
+Commands CompletionCommands();
+// In the order of the help.
+const Commands& AllCommands();
 
-// Print one escaped line: Say to standard output, Note to standard error.
-void Say(const std::string& line);
-void Note(const std::string& line);
+// With the field names of the protos.
+std::string ToJson(const google::protobuf::Message& message, bool one_line = false);
 
 // A request for the job, trigger or listener that `NAME` and `--group` name.
 template <typename Request>

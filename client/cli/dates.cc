@@ -1,11 +1,9 @@
 #include "client/cli/dates.h"
 
 #include <array>
-#include <cstdlib>
-#include <filesystem>
 #include <optional>
 #include <regex>
-#include <system_error>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/values.h"
+#include "store/schedule/zone.h"
 
 namespace detent::cli {
 namespace {
@@ -120,34 +119,25 @@ absl::StatusOr<absl::Time> FromLocal(absl::CivilDay day, absl::Duration time_of_
                                      " or ", spell(info.post)));
 }
 
-// Returns the spelling that the zone database has for a lower-case name, or the empty string.
-std::string FindZoneName(const std::string& normal) {
-  const char* folder = std::getenv("TZDIR");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
-  const std::filesystem::path root =
-      folder != nullptr && *folder != '\0' ? folder : "/usr/share/zoneinfo";
-  std::filesystem::path name;
-  for (const absl::string_view part : absl::StrSplit(normal, '/')) {
-    std::error_code unreadable;
-    std::filesystem::path found;
-    for (const auto& entry : std::filesystem::directory_iterator(root / name, unreadable)) {
-      if (absl::EqualsIgnoreCase(entry.path().filename().string(), part))
-        found = entry.path().filename();
-    }
-    if (found.empty()) return "";
-    name /= found;
-  }
-  return name;
-}
-
 }  // namespace
 
 absl::StatusOr<absl::TimeZone> ParseZone(const std::string& text) {
   const std::string normal = absl::StrReplaceAll(Normalize(text), {{" ", "_"}});
-  if (normal == "utc" || normal == "z") return absl::UTCTimeZone();
-  // "localtime" is in the database, and would mean something else on each machine.
-  const std::string name = normal == "localtime" ? "" : FindZoneName(normal);
-  if (absl::TimeZone zone; !name.empty() && absl::LoadTimeZone(name, &zone)) return zone;
-  return BadValue(text, "is not a known time zone; write an IANA name like Europe/Berlin, or UTC");
+  if (normal == "z") return absl::UTCTimeZone();
+  if (normal.empty()) return BadValue(text, "is empty; write an IANA name like Europe/Berlin");
+  absl::StatusOr<schedule::NamedZone> found = schedule::FindZone(normal);
+  if (!found.ok()) return schedule::FindZone(text).status();
+  return found->zone;
+}
+
+std::string NameOf(absl::TimeZone zone) {
+  constexpr std::string_view kFixed = "Fixed/UTC";
+  const std::string name = zone.name();
+  return name.starts_with(kFixed) ? "GMT" + name.substr(kFixed.size(), 6) : name;
+}
+
+absl::StatusOr<absl::CivilDay> ParseDay(const std::string& text, absl::CivilDay today) {
+  return ReadDay(Normalize(text), text, today);
 }
 
 absl::StatusOr<absl::CivilDay> ParseDate(const std::string& text) {

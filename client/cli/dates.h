@@ -9,12 +9,16 @@
 
 namespace detent::cli {
 
-// An IANA name, in any letter case. The zone's name() is the proper spelling.
+// An IANA name in any letter case, or an offset such as `GMT+02:00`.
 absl::StatusOr<absl::TimeZone> ParseZone(const std::string& text);
+// As the API spells it.
+std::string NameOf(absl::TimeZone zone);
 
 // `2030-03-01`, `2030/3/1`, `1 March 2030`, `Mar 1, 2030`, and `25/12/2030` where only one order of
 // day and month is possible.
 absl::StatusOr<absl::CivilDay> ParseDate(const std::string& text);
+// The same, or `today`, `tomorrow` or `yesterday`.
+absl::StatusOr<absl::CivilDay> ParseDay(const std::string& text, absl::CivilDay today);
 
 // `12-25`, `Dec 25` or `25 December`. Returns `MM-DD`.
 absl::StatusOr<std::string> ParseDayOfYear(const std::string& text);

@@ -5,17 +5,16 @@
 #include <string_view>
 
 #include "absl/time/time.h"
+#include "client/cli/terminal.h"
 #include "client/cli/text.h"
 #include "client/client.h"
+#include "store/schedule/describe.h"
 
 namespace detent::cli {
 
-// Times are whole milliseconds throughout the API.
-absl::Time ToTime(const google::protobuf::Timestamp& time);
-absl::Duration ToSpan(const google::protobuf::Duration& span);
-google::protobuf::Timestamp ToTimestamp(absl::Time time);
-google::protobuf::Duration ToDuration(absl::Duration span);
+using schedule::ZoneNameOf;
 
+bool IsDefaultGroup(std::string_view group);
 // `name`, or `name (group)` outside the default group.
 std::string Qualified(std::string_view name, std::string_view group);
 // The ` --group GROUP` that a suggested command needs, if any.
@@ -35,10 +34,16 @@ Table::Row TriggerCells(const v1::Trigger& trigger, absl::TimeZone zone);
 void PrintJob(const v1::Job& job);
 void PrintTrigger(const v1::Trigger& trigger, absl::TimeZone zone);
 
-// Prints fire times with their weekdays.
-void PrintTimes(const google::protobuf::RepeatedPtrField<google::protobuf::Timestamp>& times,
-                absl::TimeZone zone);
-// Prints the next few times of a stored trigger, and what holds it up.
+// The arguments of the command that lifts `pause` from `trigger`.
+std::string ResumeArguments(const v1::Pause& pause, const v1::Trigger& trigger);
+// Those of a command that serves `handler`.
+std::string WorkerArguments(std::string_view handler);
+
+// `Mon  2030-04-01 09:00:00 +02:00`.
+std::string WithWeekday(absl::Time time, absl::TimeZone zone);
+// Prints the schedule in words, how it was read, its times, and what may be unexpected about them.
+void PrintPreview(const v1::PreviewScheduleResponse& preview, absl::TimeZone zone);
+// The same for a stored trigger, with what holds it up.
 void PrintNextTimes(const Client& client, const v1::Trigger& trigger, absl::TimeZone zone);
 
 }  // namespace detent::cli

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/command.h"
 #include "client/cli/describe.h"
@@ -39,12 +40,6 @@ Request Filtered(const Invocation& call) {
   return request;
 }
 
-// In the history, a bare duration can only mean the past.
-google::protobuf::Timestamp PastInstant(const Invocation& call, const std::string& flag) {
-  const absl::StatusOr<absl::Duration> span = ParseDuration(call.Text(flag));
-  return ToTimestamp(span.ok() ? call.now() - *span : call.Instant(flag, call.Zone()));
-}
-
 std::string FireId(const Invocation& call, const std::string& flag) {
   return std::string(absl::StripAsciiWhitespace(call.Text(flag)));
 }
@@ -53,8 +48,10 @@ std::string FireId(const Invocation& call, const std::string& flag) {
 v1::ListFiredResponse History(const Invocation& call, const Client& client) {
   auto request = Filtered<v1::ListFiredRequest>(call);
   request.set_fire_id(FireId(call, "--fire"));
-  if (call.Has("--since")) *request.mutable_start_time() = PastInstant(call, "--since");
-  if (call.Has("--until")) *request.mutable_end_time() = PastInstant(call, "--until");
+  if (call.Has("--since"))
+    *request.mutable_start_time() = ToProto(call.PastInstant("--since", call.Zone()));
+  if (call.Has("--until"))
+    *request.mutable_end_time() = ToProto(call.PastInstant("--until", call.Zone()));
   const int limit = Limit(call, kDefaultRecords);
   std::set<v1::FireState> states = ReadStates(call);
   if (states.empty()) states = {v1::FIRE_STATE_UNSPECIFIED};
@@ -63,12 +60,13 @@ v1::ListFiredResponse History(const Invocation& call, const Client& client) {
     request.set_state(state);
     all.MergeFrom(ListUpTo(limit, client, &Client::ListFired, request));
   }
+  if (all.fires().empty()) NoteIfNoSuchJob(client, request);
   if (states.size() == 1) return all;
 
   auto& records = *all.mutable_fires();
   std::ranges::sort(records.pointer_begin(), records.pointer_end(), std::greater(),
                     [](const v1::FireRecord* record) {
-                      return std::tuple(ToTime(record->scheduled_time()),
+                      return std::tuple(FromProto(record->scheduled_time()),
                                         std::string_view(record->fire_id()), record->attempt());
                     });
   if (records.size() > limit) {
@@ -84,24 +82,22 @@ std::string Remark(const v1::FireRecord& record, absl::TimeZone zone) {
     absl::StrAppend(&remark, remark.empty() ? "" : "; ", record.reason());
   if (record.count() > 1) {
     return absl::StrCat(record.count(), " times up to ",
-                        FormatInstant(ToTime(record.last_scheduled_time()), zone), ": ", remark);
+                        FormatInstant(FromProto(record.last_scheduled_time()), zone), ": ", remark);
   }
   return remark.empty() ? Excerpt(record.output()) : remark;
 }
 
 std::string Took(const v1::FireRecord& record) {
   if (!record.has_start_time() || !record.has_end_time() || record.worker_id().empty()) return "-";
-  return FormatSpan(ToTime(record.end_time()) - ToTime(record.start_time()));
+  return FormatSpan(FromProto(record.end_time()) - FromProto(record.start_time()));
 }
 
 Table FireTable() {
-  Table table;
-  table.Add({"SCHEDULED", "JOB", "STATE", "ATTEMPT", "TOOK", "FIRE", "NOTE"});
-  return table;
+  return Table({"SCHEDULED", "JOB", "STATE", "ATTEMPT", "TOOK", "FIRE", "NOTE"});
 }
 
 Table::Row FireRow(const v1::FireRecord& record, absl::TimeZone zone) {
-  return {FormatInstant(ToTime(record.scheduled_time()), zone),
+  return {FormatInstant(FromProto(record.scheduled_time()), zone),
           Qualified(record.job_name(), record.job_group()),
           EnumWord(record.state()),
           record.attempt() > 0 ? absl::StrCat(record.attempt()) : "-",
@@ -113,7 +109,7 @@ Table::Row FireRow(const v1::FireRecord& record, absl::TimeZone zone) {
 Table::Row EventRow(const v1::Event& event, absl::TimeZone zone) {
   if (event.has_fire()) return FireRow(event.fire(), zone);
   const v1::TriggerEvent& change = event.trigger();
-  return {FormatInstant(ToTime(event.event_time()), zone),
+  return {FormatInstant(FromProto(event.event_time()), zone),
           Qualified(change.job_name(), change.job_group()),
           "-",
           "-",
@@ -141,13 +137,13 @@ void PrintInFull(const v1::FireRecord& record, absl::TimeZone zone) {
                      : "trigger " + Qualified(record.trigger_name(), record.trigger_group())});
   table.Add(
       {"State:", EnumWord(record.state()) + (record.recovering() ? ", after a lost attempt" : "")});
-  table.Add({"Scheduled:", FormatInstant(ToTime(record.scheduled_time()), zone)});
+  table.Add({"Scheduled:", FormatInstant(FromProto(record.scheduled_time()), zone)});
   if (record.count() > 1)
-    table.Add({"Up to:", absl::StrCat(FormatInstant(ToTime(record.last_scheduled_time()), zone),
+    table.Add({"Up to:", absl::StrCat(FormatInstant(FromProto(record.last_scheduled_time()), zone),
                                       ", ", record.count(), " times")});
   if (record.has_start_time())
-    table.Add({"Start:", FormatInstant(ToTime(record.start_time()), zone)});
-  if (record.has_end_time()) table.Add({"End:", FormatInstant(ToTime(record.end_time()), zone)});
+    table.Add({"Start:", FormatInstant(FromProto(record.start_time()), zone)});
+  if (record.has_end_time()) table.Add({"End:", FormatInstant(FromProto(record.end_time()), zone)});
   add_lines("Worker:", record.worker_id());
   add_lines("Reason:", record.reason());
   add_lines("Error:", record.error());
@@ -239,35 +235,84 @@ void Run(const Invocation& call) {
   ReportFire(call, Must(call.Connect().TriggerJob(request)));
 }
 
-void Cancel(const Invocation& call) {
-  v1::CancelFireRequest request;
+// The job's records that the command could mean by the job's name.
+using Candidates = v1::ListFiredResponse (*)(const Client&, v1::ListFiredRequest);
+
+v1::ListFiredResponse Unfinished(const Client& client, v1::ListFiredRequest request) {
+  v1::ListFiredResponse all;
+  for (const v1::FireState state : {v1::FIRE_STATE_RUNNING, v1::FIRE_STATE_PENDING}) {
+    request.set_state(state);
+    all.MergeFrom(ListUpTo(kDefaultRecords, client, &Client::ListFired, request));
+  }
+  return all;
+}
+
+v1::ListFiredResponse Latest(const Client& client, v1::ListFiredRequest request) {
+  return ListUpTo(1, client, &Client::ListFired, std::move(request));
+}
+
+// Returns FIRE or, if that names a job, the one fire among its candidates, which are `what`.
+std::string ChosenFire(const Invocation& call, const Client& client, Candidates candidates,
+                       const std::string& what) {
+  v1::ListFiredRequest request;
   request.set_fire_id(FireId(call, "FIRE"));
+  // What does not have the form of an id is refused.
+  const absl::StatusOr<v1::ListFiredResponse> attempts = client.ListFired(request);
+  if (!absl::IsInvalidArgument(attempts.status()) && !Must(attempts).fires().empty())
+    return FireId(call, "FIRE");
+  request.clear_fire_id();
+  request.set_job_name(call.Text("FIRE"));
+  request.set_job_group(call.Text("--group"));
+  const v1::ListFiredResponse found = candidates(client, request);
+  std::set<std::string> ids;
+  for (const v1::FireRecord& record : found.fires()) ids.emplace(record.fire_id());
+  if (ids.size() == 1) return *ids.begin();
+
+  const std::string job = "job " + Qualified(request.job_name(), request.job_group());
+  if (!ids.empty()) {
+    throw Failure(absl::FailedPreconditionError(
+        absl::StrCat(job, " has several ", what, "; name one: ", absl::StrJoin(ids, ", "))));
+  }
+  NoteIfNoSuchJob(client, request);
+  throw Failure(absl::NotFoundError(
+      absl::StrCat("there is no fire ", FireId(call, "FIRE"), ", and ", job, " has no ", what)));
+}
+
+void Cancel(const Invocation& call) {
+  const Client client = call.Connect();
+  v1::CancelFireRequest request;
+  request.set_fire_id(ChosenFire(call, client, Unfinished, "pending or running fires"));
   request.set_reason(call.Text("--reason"));
-  ReportFire(call, Must(call.Connect().CancelFire(request)));
+  ReportFire(call, Must(client.CancelFire(request)));
 }
 
 void Retry(const Invocation& call) {
+  const Client client = call.Connect();
   v1::RetryFireRequest request;
-  request.set_fire_id(FireId(call, "FIRE"));
-  ReportFire(call, Must(call.Connect().RetryFire(request)));
+  request.set_fire_id(ChosenFire(call, client, Latest, "fires"));
+  ReportFire(call, Must(client.RetryFire(request)));
 }
 
 }  // namespace
 
 Commands FireCommands() {
-  const Flag fire = {"FIRE", "", "The fire's id, as `detent fired` shows it",
-                     Flag::Count::kRequired};
+  const auto fire_flags = [](const std::string& of_job) {
+    return Flags{
+        {"FIRE", "", "A fire's id, as `detent fired` shows it, or a job's name for " + of_job,
+         Flag::Count::kRequired, Flag::Names::kJob},
+        {"--group", "GROUP", "The job's group (default: DEFAULT)"}};
+  };
   return {
       {"fired",
        "Show running and past fires, newest first",
        {"fired billing --follow", "fired --failed --since 2h --full",
         "fired --state running,pending"},
-       {{"JOB", "", "Only this job"},
+       {JobFilterFlag(),
         {"--group", "GROUP", "The job's group; alone, every job in it"},
         {"--trigger", "NAME", "Only this trigger"},
         {"--trigger-group", "GROUP", "The trigger's group; alone, every trigger in it"},
-        {"--state", "STATES", "Only these, with commas: " + EnumWords(*v1::FireState_descriptor()),
-         Flag::Count::kRepeated},
+        ChoiceFlag("--state", "STATES", "Only these, with commas",
+                   EnumWords(*v1::FireState_descriptor()), Flag::Count::kRepeated),
         {"--failed", "", "The same as --state failed,timed-out,lost"},
         {"--since", "TIME", "Only those scheduled from this time on; 2h means two hours ago"},
         {"--until", "TIME", "Only those scheduled before this time"},
@@ -287,10 +332,14 @@ Commands FireCommands() {
        Run},
       {"cancel",
        "End a pending or running fire",
-       {"cancel FIRE --reason 'wrong input'"},
-       {fire, {"--reason", "TEXT", "Kept in the history"}},
+       {"cancel billing --reason 'wrong input'", "cancel FIRE"},
+       fire_flags("its only such fire") + Flags{{"--reason", "TEXT", "Kept in the history"}},
        Cancel},
-      {"retry", "Give a fire that did not succeed another attempt", {"retry FIRE"}, {fire}, Retry},
+      {"retry",
+       "Give a fire that did not succeed another attempt",
+       {"retry billing", "retry FIRE"},
+       fire_flags("its latest fire"),
+       Retry},
   };
 }
 

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "client/cli/command.h"
 #include "client/cli/describe.h"
+#include "client/cli/files.h"
 #include "client/cli/listing.h"
 #include "client/cli/trigger_flags.h"
 #include "google/protobuf/empty.pb.h"
@@ -25,8 +25,8 @@ Flags JobFlags() {
       {"--data", "KEY=VALUE", "Handed to every run; may be repeated", Flag::Count::kRepeated},
       {"--payload-file", "FILE", "Bytes handed to every run; - is standard input"},
       {"--description", "TEXT", "A note for people"},
-      {"--overlap", "POLICY",
-       "When a run is due during another: " + EnumWords(*v1::Overlap_descriptor())},
+      ChoiceFlag("--overlap", "POLICY", "When a run is due during another",
+                 EnumWords(*v1::Overlap_descriptor())),
       {"--max-concurrent", "N", "The most runs at once across the cluster"},
       {"--retries", "N", "Further attempts after a failure"},
       {"--backoff", "DURATION", "The wait before the first retry (default: 1s)"},
@@ -44,9 +44,8 @@ Flags JobFlags() {
 v1::RetryPolicy ReadRetry(const Invocation& call) {
   v1::RetryPolicy retry;
   retry.set_max_retries(call.Integer("--retries"));
-  if (call.Has("--backoff")) *retry.mutable_initial_backoff() = ToDuration(call.Span("--backoff"));
-  if (call.Has("--max-backoff"))
-    *retry.mutable_max_backoff() = ToDuration(call.Span("--max-backoff"));
+  if (call.Has("--backoff")) *retry.mutable_initial_backoff() = ToProto(call.Span("--backoff"));
+  if (call.Has("--max-backoff")) *retry.mutable_max_backoff() = ToProto(call.Span("--max-backoff"));
   if (call.Has("--backoff-multiplier"))
     retry.set_multiplier(
         Must(ParseNumber(call.Text("--backoff-multiplier")), "--backoff-multiplier"));
@@ -59,7 +58,7 @@ v1::Job ReadJob(const Invocation& call) {
   auto job = Named<v1::Job>(call);
   job.set_handler(call.Text("--handler", call.Text("NAME")));
   call.ReadData(*job.mutable_data());
-  if (call.Has("--payload-file")) job.set_payload(call.File("--payload-file", 1));
+  if (call.Has("--payload-file")) job.set_payload(ReadFile(call.Path("--payload-file"), 1));
   job.set_description(call.Text("--description"));
   if (call.Has("--overlap")) job.set_overlap(call.Choice<v1::Overlap>("--overlap"));
   if (call.Has("--max-concurrent")) job.set_max_concurrent_runs(call.Integer("--max-concurrent"));
@@ -69,11 +68,23 @@ v1::Job ReadJob(const Invocation& call) {
     call.Refuse({"--backoff", "--max-backoff", "--backoff-multiplier", "--backoff-jitter"},
                 "needs --retries");
   }
-  if (call.Has("--timeout")) *job.mutable_timeout() = ToDuration(call.Span("--timeout"));
+  if (call.Has("--timeout")) *job.mutable_timeout() = ToProto(call.Span("--timeout"));
   if (call.Has("--pause-after")) job.set_pause_after_failures(call.Integer("--pause-after"));
   job.set_at_most_once(call.Has("--at-most-once"));
   job.set_durable(call.Has("--durable"));
   return job;
+}
+
+void WarnIfNoWorker(const Invocation& call, const Client& client, const v1::Job& job) {
+  v1::ListWorkersRequest request;
+  request.set_handler(job.handler());
+  request.set_page_size(1);
+  // The job is stored whether or not this succeeds.
+  const absl::StatusOr<v1::ListWorkersResponse> serving = client.ListWorkers(request);
+  if (!serving.ok() || !serving->workers().empty()) return;
+  Note(absl::StrCat(
+      "warning: no worker serves handler \"", job.handler(),
+      "\", so the job waits for one, such as: ", call.Suggestion(WorkerArguments(job.handler()))));
 }
 
 void AddWithoutSchedule(const Invocation& call) {
@@ -88,12 +99,14 @@ void AddWithoutSchedule(const Invocation& call) {
   v1::AddJobRequest request;
   *request.mutable_job() = ReadJob(call);
   request.set_replace(call.Has("--replace"));
-  const v1::Job job = Must(call.Connect().AddJob(request));
+  const Client client = call.Connect();
+  const v1::Job job = Must(client.AddJob(request));
   call.Report(job, absl::StrCat("Stored job ", Qualified(job.name(), job.group()), " for handler ",
                                 job.handler(), "."));
+  WarnIfNoWorker(call, client, job);
 }
 
-void Add(const Invocation& call) {
+void AddJob(const Invocation& call) {
   if (!HasSchedule(call)) {
     AddWithoutSchedule(call);
     return;
@@ -106,20 +119,23 @@ void Add(const Invocation& call) {
   request.set_replace(call.Has("--replace"));
   const Client client = call.Connect();
   const v1::ScheduleJobResponse response = Must(client.ScheduleJob(request));
-  if (call.PrintJson(response)) return;
-
   const v1::Job& job = request.job();
-  Say(absl::StrCat("Job ", Qualified(job.name(), job.group()), " ", EnumWord(response.change()),
-                   ": handler ", job.handler(), ", ", DescribeSchedule(trigger, call.Zone()), "."));
-  for (const v1::TriggerKey& removed : response.removed_triggers()) {
-    Say("Removed its trigger " + Qualified(removed.name(), removed.group()) + ".");
+  if (!call.PrintJson(response)) {
+    Say(absl::StrCat("Job ", Qualified(job.name(), job.group()), " ", EnumWord(response.change()),
+                     ": handler ", job.handler(), ", ", DescribeSchedule(trigger, call.Zone()),
+                     "."));
+    for (const v1::TriggerKey& removed : response.removed_triggers()) {
+      Say("Removed its trigger " + Qualified(removed.name(), removed.group()) + ".");
+    }
+    for (const v1::Trigger& stored : response.triggers())
+      PrintNextTimes(client, stored, call.Zone());
   }
-  for (const v1::Trigger& stored : response.triggers()) PrintNextTimes(client, stored, call.Zone());
+  WarnIfNoWorker(call, client, job);
 }
 
 void Batch(const Invocation& call) {
   v1::BatchScheduleJobsRequest request;
-  const std::string json(absl::StripPrefix(call.File("FILE", 64), "\uFEFF"));
+  const std::string json = ReadText(call.Path("FILE"), 64);
   if (const auto status = google::protobuf::util::JsonStringToMessage(json, &request);
       !status.ok()) {
     throw Failure("FILE is not a BatchScheduleJobs request in JSON: " +
@@ -138,24 +154,15 @@ void Preview(const Invocation& call) {
   v1::PreviewScheduleRequest request;
   ReadScheduleFlags(call, *request.mutable_trigger(), call.Text("EXPRESSION"));
   RequireSchedule(request.trigger());
-  if (call.Has("--after"))
-    *request.mutable_after() = ToTimestamp(call.Instant("--after", call.Zone()));
+  if (call.Has("--after")) *request.mutable_after() = ToProto(call.Instant("--after", call.Zone()));
   request.set_count(call.Has("--count") ? call.Integer("--count", 1, 1000) : 10);
   const v1::PreviewScheduleResponse response = Must(call.Connect().PreviewSchedule(request));
   if (call.PrintJson(response)) return;
-  Say(DescribeSchedule(request.trigger(), call.Zone()));
-  PrintTimes(response.fire_times(), call.Zone());
+  PrintPreview(response, call.Zone());
   if (response.fire_times_size() < request.count()) Say("There are no more.");
 }
 
-v1::ListTriggersResponse TriggersOf(const Client& client, const v1::Job& job, int limit) {
-  v1::ListTriggersRequest request;
-  request.set_job_name(job.name());
-  request.set_job_group(job.group());
-  return ListUpTo(limit, client, &Client::ListTriggers, request);
-}
-
-void List(const Invocation& call) {
+void ListJobs(const Invocation& call) {
   v1::ListJobsRequest request;
   request.set_name_prefix(call.Text("PREFIX"));
   request.set_group(call.Text("--group"));
@@ -166,12 +173,12 @@ void List(const Invocation& call) {
       ListUpTo(Limit(call, kDefaultJobs), client, &Client::ListJobs, request);
   if (call.PrintJson(response)) return;
 
-  Table table;
-  table.Add({"JOB", "HANDLER", "SCHEDULE", "STATE", "NEXT", "NOTE"});
+  Table table({"JOB", "HANDLER", "SCHEDULE", "STATE", "NEXT", "NOTE"});
   for (const v1::Job& job : response.jobs()) {
     const std::string name = Qualified(job.name(), job.group());
     const std::string handler = absl::StrCat(job.handler());
-    const v1::ListTriggersResponse triggers = TriggersOf(client, job, kTriggersPerListedJob);
+    const v1::ListTriggersResponse triggers =
+        TriggersOf(client, job.name(), job.group(), kTriggersPerListedJob);
     if (triggers.triggers().empty())
       table.Add({name, handler, "-", job.has_pause() ? "paused" : "-", "-"});
     for (const v1::Trigger& trigger : triggers.triggers()) {
@@ -185,13 +192,14 @@ void List(const Invocation& call) {
   NoteIfCutShort(response);
 }
 
-void Show(const Invocation& call) {
+void ShowJob(const Invocation& call) {
   const absl::TimeZone zone = call.Zone();
   const Client client = call.Connect();
   v1::ScheduleJobRequest whole;
   *whole.mutable_job() = Must(client.GetJob(Named<v1::GetJobRequest>(call)));
   const v1::ListTriggersResponse triggers =
-      TriggersOf(client, whole.job(), Limit(call, call.json() ? 0 : kDefaultShownTriggers));
+      TriggersOf(client, whole.job().name(), whole.job().group(),
+                 Limit(call, call.json() ? 0 : kDefaultShownTriggers));
   *whole.mutable_triggers() = triggers.triggers();
   if (!call.PrintJson(whole)) {
     PrintJob(whole.job());
@@ -203,7 +211,48 @@ void Show(const Invocation& call) {
   NoteIfCutShort(triggers);
 }
 
-void Delete(const Invocation& call) {
+void DeleteMany(const Invocation& call) {
+  constexpr int kNamedJobs = 20;
+  v1::ListJobsRequest filter;
+  filter.set_name_prefix(call.Text("--prefix"));
+  filter.set_group(call.Text("--group"));
+  filter.set_handler(call.Text("--handler"));
+  const Client client = call.Connect();
+  const v1::ListJobsResponse doomed = ListUpTo(kNoLimit, client, &Client::ListJobs, filter);
+  const int count = doomed.jobs_size();
+  if (count == 0) throw Failure(absl::NotFoundError("no job matches"));
+  if (!call.json()) {
+    for (int i = 0; i < std::min(count, kNamedJobs); ++i)
+      Say("- job " + Qualified(doomed.jobs(i).name(), doomed.jobs(i).group()), Tone::kBad);
+    if (count > kNamedJobs) Say(absl::StrCat("and ", count - kNamedJobs, " more"));
+  }
+  call.Confirm("delete " + CountOf(count, "job"));
+
+  int done = 0;
+  for (Progress progress; const v1::Job& job : doomed.jobs()) {
+    progress.Show(absl::StrCat("Deleted ", done, " of ", count));
+    v1::DeleteJobRequest request;
+    request.set_name(job.name());
+    request.set_group(job.group());
+    // A one-off may have finished since it was listed.
+    if (const absl::Status status = client.DeleteJob(request);
+        !status.ok() && !absl::IsNotFound(status)) {
+      throw Failure(absl::Status(status.code(), absl::StrCat("after deleting ", done, " of ", count,
+                                                             ": ", status.message())));
+    }
+    ++done;
+  }
+  call.Report(doomed, "Deleted " + CountOf(count, "job") + ".");
+}
+
+void DeleteJob(const Invocation& call) {
+  const std::string which = call.OneOf({"NAME", "--prefix", "--all"});
+  if (which.empty()) throw Failure("name a job, or give --prefix or --all");
+  if (which != "NAME") {
+    DeleteMany(call);
+    return;
+  }
+  call.Refuse({"--handler"}, "needs --prefix or --all");
   const auto request = Named<v1::DeleteJobRequest>(call);
   Must(call.Connect().DeleteJob(request));
   call.Report(google::protobuf::Empty(),
@@ -221,7 +270,7 @@ Commands JobCommands() {
         "add poll --every 15m --between 09:00-17:30 --days MON-FRI",
         "add invoice --every 1mo --start '2030-01-31 06:00'"},
        NameFlags("job") + ScheduleFlags() + FiringFlags() + JobFlags(),
-       Add},
+       AddJob},
       {"batch",
        "Schedule many jobs from a file: all of them, or none",
        {"batch jobs.json"},
@@ -245,17 +294,22 @@ Commands JobCommands() {
         {"--handler", "NAME", "Only jobs with this handler"},
         DisplayZoneFlag(),
         LimitFlag(kDefaultJobs)},
-       List},
+       ListJobs},
       {"show",
        "Show a job and its triggers",
        {"show billing"},
        NameFlags("job") + Flags{DisplayZoneFlag(), LimitFlag(kDefaultShownTriggers)},
-       Show},
+       ShowJob},
       {"delete",
-       "Delete a job with its triggers; its history stays",
-       {"delete billing"},
-       NameFlags("job"),
-       Delete},
+       "Delete a job, or many, with their triggers; the history stays",
+       {"delete billing", "delete --prefix remind-", "delete --all --group reports --yes"},
+       {JobFilterFlag("NAME", "The job"),
+        {"--group", "GROUP", "The job's group; with --prefix or --all, only jobs in it"},
+        {"--prefix", "PREFIX", "Every job whose name begins with this"},
+        {"--all", "", "Every job"},
+        {"--handler", "NAME", "With --prefix or --all: only jobs with this handler"},
+        YesFlag()},
+       DeleteJob},
   };
 }
 

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -27,6 +28,20 @@ class Descriptor {
   int number_;
 };
 
+// Returns false, with errno set, if it fails.
+bool WriteAll(int descriptor, std::string_view bytes);
+
+struct Account {
+  std::string name;
+  std::string home;
+  uid_t user = 0;
+  gid_t group = 0;
+  std::vector<gid_t> groups;
+};
+
+// The empty name is this process's user. Not thread-safe.
+std::optional<Account> FindAccount(const std::string& name);
+
 struct Launch {
   std::string path;
   std::vector<std::string> arguments;    // With the program's name first.
@@ -34,6 +49,12 @@ struct Launch {
   std::string_view input;
   // The time between SIGTERM and SIGKILL.
   absl::Duration grace;
+  // When empty or missing, they are this process's.
+  std::string directory;
+  std::optional<Account> account;
+  // As under cron: the run lasts until nothing writes to its output any more, and what is then left
+  // in its group lives on.
+  bool leave_background = false;
 };
 
 struct Ending {
@@ -42,8 +63,9 @@ struct Ending {
   std::string output;
 };
 
-// Returns the path of the executable that `name` means, searching PATH, or the empty string.
-std::string FindProgram(const std::string& name);
+// Returns the path of the executable that `name` means, or the empty string. Empty `folders`
+// are this process's PATH.
+std::string FindProgram(const std::string& name, const std::string& folders = "");
 
 // Each program gets a process group of its own. A guardian process kills the groups that are left
 // when this process dies, however that happens. Failures are thrown as std::system_error.

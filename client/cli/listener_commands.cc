@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kDefaultListeners = 100;
 
-void Add(const Invocation& call) {
+void AddListener(const Invocation& call) {
   v1::PutJobListenerRequest request;
   v1::JobListener& listener = *request.mutable_listener() = Named<v1::JobListener>(call);
   listener.set_job_name(call.Text("--job"));
@@ -29,12 +29,11 @@ void Add(const Invocation& call) {
                   " has ", EnumWord(listener.condition()), "."));
 }
 
-void List(const Invocation& call) {
+void ListListeners(const Invocation& call) {
   const v1::ListJobListenersResponse response =
       ListUpTo(Limit(call, kDefaultListeners), call.Connect(), &Client::ListJobListeners, {});
   if (call.PrintJson(response)) return;
-  Table table;
-  table.Add({"LISTENER", "JOB", "ON", "RUN"});
+  Table table({"LISTENER", "JOB", "ON", "RUN"});
   for (const v1::JobListener& listener : response.listeners()) {
     table.Add({Qualified(listener.name(), listener.group()),
                Qualified(listener.job_name(), listener.job_group()), EnumWord(listener.condition()),
@@ -44,7 +43,7 @@ void List(const Invocation& call) {
   NoteIfCutShort(response);
 }
 
-void Delete(const Invocation& call) {
+void DeleteListener(const Invocation& call) {
   const auto request = Named<v1::DeleteJobListenerRequest>(call);
   Must(call.Connect().DeleteJobListener(request));
   call.Report(google::protobuf::Empty(),
@@ -61,20 +60,24 @@ Commands ListenerCommands() {
        "Store a listener",
        {"listener add page-on-failure --job billing --on failed --run page"},
        NameFlags("listener") +
-           Flags{{"--job", "NAME", "The job to watch", kRequired},
+           Flags{{"--job", "NAME", "The job to watch", kRequired, Flag::Names::kJob},
                  {"--job-group", "GROUP", "Its group"},
-                 {"--on", "ENDING", "One of " + EnumWords(*v1::ListenerCondition_descriptor()),
-                  kRequired},
-                 {"--run", "NAME", "The job to run", kRequired},
+                 ChoiceFlag("--on", "ENDING", "Which fires count",
+                            EnumWords(*v1::ListenerCondition_descriptor()), kRequired),
+                 {"--run", "NAME", "The job to run", kRequired, Flag::Names::kJob},
                  {"--run-group", "GROUP", "Its group"},
                  {"--replace", "", "Redefine the listener if it exists"}},
-       Add},
-      {"listener list", "List listeners", {"listener list"}, {LimitFlag(kDefaultListeners)}, List},
+       AddListener},
+      {"listener list",
+       "List listeners",
+       {"listener list"},
+       {LimitFlag(kDefaultListeners)},
+       ListListeners},
       {"listener delete",
        "Delete a listener",
        {"listener delete page-on-failure"},
        NameFlags("listener"),
-       Delete},
+       DeleteListener},
   };
 }
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
+#include "client/cli/completion.h"
 
 namespace detent::cli {
 namespace {
@@ -20,11 +20,13 @@ enum ExitCode : uint8_t {
   kBadInput = 2,
   kNotFound = 3,
   kConflict = 4,
-  kUnavailable = 5
+  kUnavailable = 5,
+  kDenied = 6
 };
 
 constexpr const char* kExitCodes =
-    "Exit codes: 0 done, 1 failed, 2 bad input, 3 not found, 4 conflict, 5 no node answered.";
+    "Exit codes: 0 done, 1 failed, 2 bad input, 3 not found, 4 conflict, 5 no node answered, "
+    "6 not allowed.";
 constexpr const char* kGlobalFlags =
     "Every command also takes --server, --namespace, --deadline and -o json; see detent --help.";
 
@@ -41,28 +43,23 @@ ExitCode ExitCodeFor(absl::StatusCode code) {
     case absl::StatusCode::kUnavailable:
     case absl::StatusCode::kDeadlineExceeded:
       return kUnavailable;
+    case absl::StatusCode::kUnauthenticated:
+    case absl::StatusCode::kPermissionDenied:
+      return kDenied;
     default:
       return kFailed;
   }
 }
 
-Flags GlobalFlags() {
-  return {{"--server", "HOST:PORT", "The nodes, with commas (default: 127.0.0.1:7070)"},
-          {"--namespace", "NAME", "The namespace (default: default)"},
-          {"--deadline", "DURATION", "How long a call may take, with its retries (default: 30s)"},
-          {"--output", "FORMAT", "text or json"}};
-}
-
 CLI::Option* Declare(CLI::App& app, const Flag& flag) {
-  const bool positional = !flag.name.starts_with("--");
-  if (!positional && flag.value.empty())
-    return app.add_flag(flag.name)->description(flag.help)->disable_flag_override();
-  CLI::Option* option = app.add_option(flag.name == "--output" ? "-o,--output" : flag.name)
-                            ->description(flag.help)
-                            ->type_name(flag.value);
+  const std::string names =
+      flag.short_name().empty() ? flag.name : flag.short_name() + "," + flag.name;
+  if (!flag.positional() && flag.value.empty())
+    return app.add_flag(names)->description(flag.help)->disable_flag_override();
+  CLI::Option* option = app.add_option(names)->description(flag.help)->type_name(flag.value);
   if (flag.count == Flag::Count::kRequired) option->required();
   if (flag.count == Flag::Count::kRepeated) option->take_all();
-  if (flag.count == Flag::Count::kRepeated && positional)
+  if (flag.count == Flag::Count::kRepeated && flag.positional())
     option->expected(1, -1)->allow_extra_args();
   return option;
 }
@@ -91,37 +88,45 @@ void Collect(const CLI::App& app, const Flags& flags, Invocation::Values& values
   }
 }
 
-Commands AllCommands() {
-  Commands all;
-  for (const Commands& some : {JobCommands(), PauseCommands(), FireCommands(), TriggerCommands(),
-                               CalendarCommands(), ListenerCommands(), WorkerCommands()}) {
-    all.insert(all.end(), some.begin(), some.end());
+// The parser hands what a command does not take to the one that holds it.
+void RefuseFlagsOfHolder(const CLI::App& holder, const Command& command) {
+  for (const CLI::Option* option : holder.get_options()) {
+    if (option->count() > 0)
+      throw Failure(option->get_name() + " does not go with " + command.path);
   }
-  return all;
 }
 
 int Main(int argc, char** argv) {
+  // Taken from argv, since the parser would read a word like [a,b] as a list.
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.size() == 2 && words[0] == "__complete") {
+    for (const std::string& offer : Complete(words[1])) std::cout << offer << '\n';
+    return kOk;
+  }
+
   CLI::App app("Schedules jobs on a Detent cluster, and shows what became of them.", "detent");
   app.set_version_flag("--version", DETENT_VERSION);
   app.fallthrough()->require_subcommand(0, 1);
   app.footer(
       absl::StrCat("Examples:\n  detent add billing --cron '30 2 * * MON-FRI' --tz Europe/Berlin\n",
                    "  detent worker --handler billing -- /usr/local/bin/bill.sh\n",
+                   "  detent why billing\n  detent next --within 1h\n",
                    "  detent fired billing --follow\n\n", kExitCodes));
   for (const Flag& flag : GlobalFlags()) {
-    Declare(app, flag)->take_last()->envname("DETENT_" +
-                                             absl::AsciiStrToUpper(flag.name.substr(2)));
+    CLI::Option* option = Declare(app, flag);
+    if (!flag.value.empty()) option->take_last();
+    if (!flag.variable.empty()) option->envname(flag.variable);
   }
-  const Commands commands = AllCommands();
   std::map<const CLI::App*, const Command*> declared;
-  for (const Command& command : commands) declared[Declare(app, command)] = &command;
+  for (const Command& command : AllCommands()) declared[Declare(app, command)] = &command;
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& done) {
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
-    throw Failure(absl::StrCat(error.what(), "; see --help"));
+    const std::string unknown = FindUnknownWord(words);
+    throw Failure(unknown.empty() ? absl::StrCat(error.what(), "; see --help") : unknown);
   }
   const CLI::App* chosen = &app;
   while (!chosen->get_subcommands().empty()) chosen = chosen->get_subcommands().front();
@@ -131,11 +136,10 @@ int Main(int argc, char** argv) {
   }
 
   const Command& command = *declared.at(chosen);
+  if (chosen->get_parent() != &app) RefuseFlagsOfHolder(*chosen->get_parent(), command);
   Invocation::Values values;
   Collect(app, GlobalFlags(), values);
   Collect(*chosen, command.flags, values);
-  // Taken from argv, since the parser would read a word like [a,b] as a list.
-  const std::vector<std::string> words(argv, argv + argc);
   const auto mark = std::ranges::find(words, "--");
   command.run(Invocation(std::move(values), {mark == words.end() ? mark : mark + 1, words.end()}));
   if (!std::cout.flush()) throw Failure(absl::DataLossError("cannot write to standard output"));
@@ -150,7 +154,8 @@ int main(int argc, char** argv) {
   try {
     return cli::Main(argc, argv);
   } catch (const cli::Failure& failure) {
-    cli::Note(failure.what());
+    const bool unknown_call = failure.code() == absl::StatusCode::kUnimplemented;
+    cli::Note(unknown_call ? "the node does not have this call; upgrade detentd" : failure.what());
     return cli::ExitCodeFor(failure.code());
   } catch (const std::exception& error) {
     cli::Note(error.what());

@@ -24,7 +24,7 @@ struct Target {
 
 Flags TargetFlags() {
   return {
-      {"NAME", "", "A job"},
+      JobFilterFlag("NAME", "A job"),
       {"--trigger", "NAME", "One trigger"},
       {"--group", "GROUP",
        "Alone, every trigger in this group; otherwise the group of the job or trigger"},
@@ -78,7 +78,7 @@ template <typename Request>
 Request ResumeRequest(const Invocation& call, const Target& target) {
   auto request = About<Request>(target);
   if (call.Has("--missed")) request.set_missed(call.Choice<v1::PausedTimes>("--missed"));
-  if (call.Has("--spread")) *request.mutable_spread() = ToDuration(call.Span("--spread"));
+  if (call.Has("--spread")) *request.mutable_spread() = ToProto(call.Span("--spread"));
   return request;
 }
 
@@ -115,38 +115,22 @@ void Pause(const Invocation& call) {
   }
 }
 
-// The arguments of the resume that lifts `pause` from `trigger`.
-std::string LiftingArguments(const v1::Pause& pause, const v1::Trigger& trigger) {
-  switch (pause.scope()) {
-    case v1::PAUSE_SCOPE_TRIGGER:
-      return "--trigger " + ShellWord(std::string(trigger.name())) + GroupOption(trigger.group());
-    case v1::PAUSE_SCOPE_JOB:
-      return ShellWord(std::string(trigger.job_name())) + GroupOption(trigger.job_group());
-    case v1::PAUSE_SCOPE_TRIGGER_GROUP:
-      return "--group " + ShellWord(std::string(trigger.group()));
-    case v1::PAUSE_SCOPE_JOB_GROUP:
-      return "--job-group " + ShellWord(std::string(trigger.job_group()));
-    default:
-      return "--all";
-  }
-}
-
 // Says when each trigger fires next, or which layers still hold it.
-void PrintOutlook(const v1::ListTriggersResponse& response) {
+void PrintOutlook(const Invocation& call, const v1::ListTriggersResponse& response) {
   std::set<std::string> layers;
   for (const v1::Trigger& trigger : response.triggers()) {
     const std::string name = Qualified(trigger.name(), trigger.group());
     if (trigger.pauses().empty() && trigger.has_next_fire_time()) {
       Say(absl::StrCat(
           "Trigger ", name, " is next due at ",
-          FormatInstant(ToTime(trigger.next_fire_time()), ZoneOf(trigger, absl::UTCTimeZone())),
+          FormatInstant(FromProto(trigger.next_fire_time()), ZoneOf(trigger, absl::UTCTimeZone())),
           "."));
     }
     for (const v1::Pause& pause : trigger.pauses()) {
-      const std::string arguments = LiftingArguments(pause, trigger);
+      const std::string arguments = ResumeArguments(pause, trigger);
       if (!layers.insert(arguments).second) continue;
       Say(absl::StrCat("Trigger ", name, " is still held: ", DescribePause(pause)));
-      Say("  To lift that: detent resume " + arguments);
+      Say("  To lift that: " + call.Suggestion(arguments));
     }
   }
   if (!response.next_page_token().empty()) Say("For the other triggers: detent trigger list");
@@ -207,17 +191,16 @@ void Resume(const Invocation& call) {
   if (call.PrintJson(after)) return;
   if (lifted.empty()) Say("There was no pause on " + Describe(target) + " itself.");
   for (const Target& layer : lifted) Say("Resumed " + Describe(layer) + ".");
-  PrintOutlook(after);
+  PrintOutlook(call, after);
 }
 
 void ListPauses(const Invocation& call) {
   const v1::ListPausesResponse response = Must(call.Connect().ListPauses({}));
   if (call.PrintJson(response)) return;
-  Table table;
-  table.Add({"SCOPE", "GROUP", "SINCE", "REASON"});
+  Table table({"SCOPE", "GROUP", "SINCE", "REASON"});
   for (const v1::Pause& pause : response.pauses()) {
     table.Add({EnumWord(pause.scope()), pause.group().empty() ? "-" : std::string(pause.group()),
-               FormatInstant(ToTime(pause.pause_time()), absl::UTCTimeZone()),
+               FormatInstant(FromProto(pause.pause_time()), absl::UTCTimeZone()),
                std::string(pause.reason())});
   }
   table.Print(std::cout);
@@ -236,8 +219,8 @@ Commands PauseCommands() {
        "Lift one pause, and say which others remain",
        {"resume billing", "resume --all --missed once --spread 5m"},
        TargetFlags() +
-           Flags{{"--missed", "RULE",
-                  "Which times inside the pause fire: skip (none; the default), once or all"},
+           Flags{ChoiceFlag("--missed", "RULE", "Which times inside the pause fire (default: skip)",
+                            EnumWords(*v1::PausedTimes_descriptor())),
                  {"--spread", "DURATION", "Spread the catching up over this period"}},
        Resume},
       {"pauses", "List the pauses of groups and of the namespace", {"pauses"}, {}, ListPauses},

@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "store/schedule/text.h"
 
 namespace detent::cli {
 namespace {
@@ -20,6 +21,7 @@ struct Character {
 };
 
 Character FirstCharacter(std::string_view text) {
+  if (absl::ascii_isprint(text.front())) return {.bytes = 1, .columns = 1};
   // Detent's text is UTF-8 whatever the user's locale is.
   static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const locale_t earlier = uselocale(utf8);
@@ -31,16 +33,6 @@ Character FirstCharacter(std::string_view text) {
   if (bytes == 0 || bytes > text.size()) return {.bytes = 1, .columns = -1};
   const bool reorders = (code >= 0x202A && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
   return {.bytes = bytes, .columns = reorders ? -1 : columns};
-}
-
-size_t Columns(std::string_view escaped) {
-  size_t total = 0;
-  while (!escaped.empty()) {
-    const auto [bytes, columns] = FirstCharacter(escaped);
-    total += static_cast<size_t>(columns);
-    escaped.remove_prefix(bytes);
-  }
-  return total;
 }
 
 }  // namespace
@@ -90,25 +82,31 @@ std::string FormatSpan(absl::Duration span) {
   return text.empty() ? "0s" : text;
 }
 
-void Table::Add(const Row& row) {
-  widths_.resize(std::max(widths_.size(), row.size()));
-  Row& escaped = rows_.emplace_back();
-  for (size_t column = 0; column < row.size(); ++column) {
-    escaped.push_back(Escape(row[column]));
-    widths_[column] = std::max(widths_[column], Columns(escaped.back()));
+std::string DidYouMean(const std::string& word, const std::vector<std::string>& known) {
+  constexpr size_t kLongestWord = 100;
+  const std::string typed = absl::AsciiStrToLower(word.substr(0, kLongestWord));
+  const size_t letters = std::ranges::count_if(typed, absl::ascii_isalpha);
+  // A short word is two letters away from many others.
+  size_t fewest = letters < 4 ? 2 : letters < 7 ? 3 : 4;
+  std::string advice;
+  for (const std::string& candidate : known) {
+    size_t typos = schedule::EditDistance(typed, candidate);
+    if (letters >= 3 && candidate.starts_with(typed)) typos = std::min<size_t>(typos, 1);
+    if (typos >= fewest) continue;
+    fewest = typos;
+    advice = "; did you mean \"" + candidate + "\"?";
   }
+  return advice;
 }
 
-void Table::Print(std::ostream& out) {
-  for (const Row& row : std::exchange(rows_, {})) {
-    std::string line;
-    for (size_t column = 0; column < row.size(); ++column) {
-      line += row[column] + std::string(widths_[column] - Columns(row[column]) + 2, ' ');
-    }
-    absl::StripTrailingAsciiWhitespace(&line);
-    out << line << '\n';
+size_t Columns(std::string_view escaped) {
+  size_t total = 0;
+  while (!escaped.empty()) {
+    const auto [bytes, columns] = FirstCharacter(escaped);
+    total += static_cast<size_t>(columns);
+    escaped.remove_prefix(bytes);
   }
-  out.flush();
+  return total;
 }
 
 }  // namespace detent::cli

@@ -2,14 +2,16 @@
 #pragma once
 
 #include <cstddef>
-#include <ostream>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
+#include "store/schedule/words.h"
 
 namespace detent::cli {
+
+using schedule::CountOf;
 
 // Returns `text` with escapes in place of control characters, direction overrides and bytes that
 // are not UTF-8, so that it stays one line of plain text.
@@ -26,18 +28,10 @@ std::string FormatInstant(absl::Time time, absl::TimeZone zone);
 // `1d12h`, `1m30s` or `250ms`, which ParseDuration reads back.
 std::string FormatSpan(absl::Duration span);
 
-// Rows whose columns line up. Cells are escaped.
-class Table {
- public:
-  using Row = std::vector<std::string>;
+// Returns `; did you mean "NEAREST"?` if one of `known` is close to `word`, or the empty string.
+std::string DidYouMean(const std::string& word, const std::vector<std::string>& known);
 
-  void Add(const Row& row);
-  // Prints the rows added since the last call. Columns never become narrower.
-  void Print(std::ostream& out);
-
- private:
-  std::vector<Row> rows_;
-  std::vector<size_t> widths_;
-};
+// How many columns of a terminal it takes.
+size_t Columns(std::string_view escaped);
 
 }  // namespace detent::cli

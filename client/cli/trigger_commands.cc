@@ -37,7 +37,7 @@ void ReportStored(const Invocation& call, const Client& client, const v1::Trigge
   PrintNextTimes(client, trigger, zone);
 }
 
-void Add(const Invocation& call) {
+void AddTrigger(const Invocation& call) {
   v1::AddTriggerRequest request;
   v1::Trigger& trigger = *request.mutable_trigger() = Named<v1::Trigger>(call);
   trigger.set_job_name(call.Text("--job"));
@@ -71,18 +71,19 @@ void Reset(const Invocation& call) {
                absl::UTCTimeZone());
 }
 
-void List(const Invocation& call) {
+void ListTriggers(const Invocation& call) {
   v1::ListTriggersRequest request;
   request.set_job_name(call.Text("JOB"));
   request.set_job_group(call.Text("--job-group"));
   request.set_group(call.Text("--group"));
   if (call.Has("--state")) request.set_state(call.Choice<v1::TriggerState>("--state"));
   const absl::TimeZone zone = call.Zone();
+  const Client client = call.Connect();
   const v1::ListTriggersResponse response =
-      ListUpTo(Limit(call, kDefaultTriggers), call.Connect(), &Client::ListTriggers, request);
+      ListUpTo(Limit(call, kDefaultTriggers), client, &Client::ListTriggers, request);
+  if (response.triggers().empty()) NoteIfNoSuchJob(client, request);
   if (call.PrintJson(response)) return;
-  Table table;
-  table.Add({"TRIGGER", "JOB", "SCHEDULE", "STATE", "NEXT", "NOTE"});
+  Table table({"TRIGGER", "JOB", "SCHEDULE", "STATE", "NEXT", "NOTE"});
   for (const v1::Trigger& trigger : response.triggers()) {
     Table::Row row = TriggerCells(trigger, zone);
     row.insert(row.begin(), {Qualified(trigger.name(), trigger.group()),
@@ -93,7 +94,7 @@ void List(const Invocation& call) {
   NoteIfCutShort(response);
 }
 
-void Show(const Invocation& call) {
+void ShowTrigger(const Invocation& call) {
   const v1::Trigger trigger = Must(call.Connect().GetTrigger(Named<v1::GetTriggerRequest>(call)));
   if (!call.PrintJson(trigger)) PrintTrigger(trigger, call.Zone());
 }
@@ -109,11 +110,12 @@ Commands TriggerCommands() {
        "Give a job a further trigger",
        {"trigger add month-end --job billing --cron '0 0 18 L * ?' --data kind=final"},
        name +
-           Flags{{"--job", "NAME", "The job that it fires", Flag::Count::kRequired},
+           Flags{{"--job", "NAME", "The job that it fires", Flag::Count::kRequired,
+                  Flag::Names::kJob},
                  job_group,
                  {"--replace", "", "Redefine the trigger if the job has it"}} +
            DefinitionFlags(),
-       Add},
+       AddTrigger},
       {"trigger reschedule",
        "Change a trigger, keeping what the flags do not mention",
        {"trigger reschedule billing --cron '0 3 * * MON-FRI'",
@@ -134,19 +136,19 @@ Commands TriggerCommands() {
       {"trigger list",
        "List triggers",
        {"trigger list billing", "trigger list --state error"},
-       {{"JOB", "", "Only triggers of this job"},
+       {JobFilterFlag(),
         job_group,
         {"--group", "GROUP", "Only triggers in this group"},
-        {"--state", "STATE",
-         "Only those in this state: " + EnumWords(*v1::TriggerState_descriptor())},
+        ChoiceFlag("--state", "STATE", "Only those in this state",
+                   EnumWords(*v1::TriggerState_descriptor())),
         DisplayZoneFlag(),
         LimitFlag(kDefaultTriggers)},
-       List},
+       ListTriggers},
       {"trigger show",
        "Show a trigger",
        {"trigger show billing"},
        name + Flags{DisplayZoneFlag()},
-       Show},
+       ShowTrigger},
   };
 }
 

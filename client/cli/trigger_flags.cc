@@ -38,34 +38,38 @@ void ReadDaily(const Invocation& call, const Interval& every,
 }
 
 void ReadEvery(const Invocation& call, absl::TimeZone zone, v1::Trigger& trigger) {
-  const Interval every = Must(ParseInterval(call.Text("--every")), "--every");
+  Interval every = Must(ParseInterval(call.Text("--every")), "--every");
   if (call.Has("--between") || call.Has("--days")) {
     ReadDaily(call, every, *trigger.mutable_daily_time_interval());
     return;
   }
   // Only a simple schedule counts its fires, and in UTC its days are the calendar's.
-  const bool counted_days = call.Has("--repeat") && zone == absl::UTCTimeZone();
-  if (every.elapsed && (every.unit == v1::UNIT_UNSPECIFIED || counted_days)) {
-    *trigger.mutable_simple()->mutable_interval() = ToDuration(*every.elapsed);
-    if (call.Has("--repeat")) trigger.mutable_simple()->set_repeat_count(call.Integer("--repeat"));
-    return;
+  if (call.Has("--repeat") && every.elapsed && zone == absl::UTCTimeZone())
+    every.unit = v1::UNIT_UNSPECIFIED;
+  SetInterval(every, trigger);
+  if (!trigger.has_simple()) {
+    call.Refuse({"--repeat"},
+                "cannot count steps of the calendar; use --end, or give --every in hours");
   }
-  call.Refuse({"--repeat"},
-              "cannot count steps of the calendar; use --end, or give --every in hours");
-  v1::CalendarIntervalSchedule& schedule = *trigger.mutable_calendar_interval();
-  schedule.set_interval(every.count);
-  schedule.set_unit(every.unit);
-}
-
-void SetZone(absl::TimeZone zone, v1::Trigger& trigger) {
-  if (trigger.has_cron()) trigger.mutable_cron()->set_time_zone(zone.name());
-  if (trigger.has_calendar_interval())
-    trigger.mutable_calendar_interval()->set_time_zone(zone.name());
-  if (trigger.has_daily_time_interval())
-    trigger.mutable_daily_time_interval()->set_time_zone(zone.name());
+  if (call.Has("--repeat")) trigger.mutable_simple()->set_repeat_count(call.Integer("--repeat"));
 }
 
 }  // namespace
+
+void SetInterval(const Interval& every, v1::Trigger& trigger) {
+  if (every.unit == v1::UNIT_UNSPECIFIED) {
+    *trigger.mutable_simple()->mutable_interval() = ToProto(*every.elapsed);
+    return;
+  }
+  trigger.mutable_calendar_interval()->set_interval(every.count);
+  trigger.mutable_calendar_interval()->set_unit(every.unit);
+}
+
+void SetZone(const std::string& name, v1::Trigger& trigger) {
+  if (trigger.has_cron()) trigger.mutable_cron()->set_time_zone(name);
+  if (trigger.has_calendar_interval()) trigger.mutable_calendar_interval()->set_time_zone(name);
+  if (trigger.has_daily_time_interval()) trigger.mutable_daily_time_interval()->set_time_zone(name);
+}
 
 Flags ScheduleFlags() {
   return {
@@ -82,15 +86,16 @@ Flags ScheduleFlags() {
       {"--tz", "ZONE", "The zone of the schedule and of the times given (default: UTC)"},
       {"--start", "TIME", "Nothing fires before this, and intervals count from it (default: now)"},
       {"--end", "TIME", "Nothing fires after this"},
-      {"--except", "CALENDAR", "Leave out the times of this stored calendar"},
+      {"--except", "CALENDAR", "Leave out the times of this stored calendar",
+       Flag::Count::kOptional, Flag::Names::kCalendar},
   };
 }
 
 Flags FiringFlags() {
   return {
       {"--priority", "N", "Among triggers due together, the highest fires first (default: 5)"},
-      {"--misfire", "RULE",
-       "What to do about missed times: " + EnumWords(*v1::Misfire_descriptor())},
+      ChoiceFlag("--misfire", "RULE", "What to do about missed times",
+                 EnumWords(*v1::Misfire_descriptor())),
       {"--misfire-threshold", "DURATION", "How late counts as missed (default: 60s)"},
       {"--jitter", "DURATION", "Delay every fire by a fixed amount, up to this"},
   };
@@ -106,19 +111,18 @@ void ReadScheduleFlags(const Invocation& call, v1::Trigger& trigger, const std::
   if (kind != "--every") call.Refuse({"--repeat", "--between", "--days"}, "needs --every");
   if (kind == "--cron" || !cron.empty())
     trigger.mutable_cron()->set_expression(call.Text("--cron", cron));
-  if (kind == "--at") *trigger.mutable_at() = ToTimestamp(call.Instant("--at", zone));
-  if (kind == "--in") *trigger.mutable_at() = ToTimestamp(call.now() + call.Span("--in"));
+  if (kind == "--at") *trigger.mutable_at() = ToProto(call.Instant("--at", zone));
+  if (kind == "--in") *trigger.mutable_at() = ToProto(call.now() + call.Span("--in"));
   if (kind == "--every") ReadEvery(call, zone, trigger);
-  if (call.Has("--tz") || zone != absl::UTCTimeZone()) SetZone(zone, trigger);
+  if (call.Has("--tz") || zone != absl::UTCTimeZone()) SetZone(NameOf(zone), trigger);
 
   if (!trigger.has_calendar_interval()) {
     call.Refuse({"--skip-missing-hour"}, "needs --every in days, weeks, months or years");
   } else if (call.Has("--skip-missing-hour")) {
     trigger.mutable_calendar_interval()->set_skip_day_if_hour_does_not_exist(true);
   }
-  if (call.Has("--start"))
-    *trigger.mutable_start_time() = ToTimestamp(call.Instant("--start", zone));
-  if (call.Has("--end")) *trigger.mutable_end_time() = ToTimestamp(call.Instant("--end", zone));
+  if (call.Has("--start")) *trigger.mutable_start_time() = ToProto(call.Instant("--start", zone));
+  if (call.Has("--end")) *trigger.mutable_end_time() = ToProto(call.Instant("--end", zone));
   if (call.Has("--except")) trigger.set_calendar_name(call.Text("--except"));
 }
 
@@ -127,8 +131,8 @@ void ReadFiringFlags(const Invocation& call, v1::Trigger& trigger) {
     trigger.set_priority(call.Integer("--priority", std::numeric_limits<int32_t>::min()));
   if (call.Has("--misfire")) trigger.set_misfire(call.Choice<v1::Misfire>("--misfire"));
   if (call.Has("--misfire-threshold"))
-    *trigger.mutable_misfire_threshold() = ToDuration(call.Span("--misfire-threshold"));
-  if (call.Has("--jitter")) *trigger.mutable_jitter() = ToDuration(call.Span("--jitter"));
+    *trigger.mutable_misfire_threshold() = ToProto(call.Span("--misfire-threshold"));
+  if (call.Has("--jitter")) *trigger.mutable_jitter() = ToProto(call.Span("--jitter"));
 }
 
 bool HasSchedule(const Invocation& call) { return !ScheduleKind(call).empty(); }

@@ -16,6 +16,12 @@ Flags FiringFlags();
 void ReadScheduleFlags(const Invocation& call, v1::Trigger& trigger, const std::string& cron = "");
 void ReadFiringFlags(const Invocation& call, v1::Trigger& trigger);
 
+// Gives a trigger that has no schedule a calendar interval for whole days and longer units, and a
+// simple one otherwise.
+void SetInterval(const Interval& every, v1::Trigger& trigger);
+// Does nothing to a schedule that has no zone.
+void SetZone(const std::string& name, v1::Trigger& trigger);
+
 bool HasSchedule(const Invocation& call);
 // Throws unless `trigger` has a schedule.
 void RequireSchedule(const v1::Trigger& trigger);

@@ -194,7 +194,8 @@ absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
       absl::StrReplaceAll(Normalize(text), {{"_", "-"}, {" ", "-"}, {"canceled", "cancelled"}});
   for (int i = 1; i < type.value_count(); ++i) {
     const int number = type.value(i)->number();
-    if (word == EnumWord(type, number)) return number;
+    const std::string full = absl::StrReplaceAll(type.value(i)->name(), {{"_", "-"}});
+    if (word == EnumWord(type, number) || absl::EqualsIgnoreCase(word, full)) return number;
   }
   return BadValue(text, "is not one of " + EnumWords(type));
 }

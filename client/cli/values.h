@@ -45,7 +45,7 @@ absl::StatusOr<std::pair<std::string, std::string>> ParseKeyValue(const std::str
 // `MON-FRI`, `sat,sun`, `Friday-Monday`, `weekdays`. Returns `MON` to `SUN`, in that order.
 absl::StatusOr<std::vector<std::string>> ParseWeekdays(const std::string& text);
 
-// Reads `timed-out` as FIRE_STATE_TIMED_OUT, and returns its number.
+// Reads `timed-out` or the whole name as FIRE_STATE_TIMED_OUT, and returns its number.
 absl::StatusOr<int> ParseEnum(const google::protobuf::EnumDescriptor& type,
                               const std::string& text);
 

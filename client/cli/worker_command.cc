@@ -1,7 +1,6 @@
 // worker.
 
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -12,43 +11,17 @@
 #include "client/cli/command.h"
 #include "client/cli/describe.h"
 #include "client/cli/launcher.h"
+#include "client/cli/programs.h"
 #include "client/worker.h"
 
 namespace detent::cli {
 namespace {
 
 constexpr int kDefaultSlots = 4;
-constexpr const char* kDataPrefix = "DETENT_DATA_";
 // Linux's limit for one NAME=VALUE.
 constexpr size_t kMaxVariableBytes = size_t{128} * 1024 - 1;
 
-using Variables = std::map<std::string, std::string>;
-
-// What every fire shares.
-struct Program {
-  std::string path;
-  std::vector<std::string> arguments;
-  Variables variables;
-  absl::Duration grace;
-  absl::Duration exclusive_grace;
-  int decline_exit = 0;
-  int permanent_exit = 0;
-};
-
-Variables InheritedVariables() {
-  Variables variables;
-  for (char* const* entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    const size_t equals = text.find('=');
-    // Inherited data would pass for the job's.
-    if (equals != std::string::npos && !text.starts_with(kDataPrefix)) {
-      variables[text.substr(0, equals)] = text.substr(equals + 1);
-    }
-  }
-  return variables;
-}
-
-absl::Status AddData(const v1::Fire& fire, Variables& variables) {
+absl::Status AddDataVariables(const v1::Fire& fire, Variables& variables) {
   for (const auto& [key, value] : fire.data()) {
     std::string name = kDataPrefix + absl::AsciiStrToUpper(key);
     std::ranges::replace_if(name, [](unsigned char c) { return !absl::ascii_isalnum(c); }, '_');
@@ -68,7 +41,7 @@ absl::Status AddData(const v1::Fire& fire, Variables& variables) {
 
 absl::StatusOr<std::vector<std::string>> Environment(const v1::Fire& fire, Variables variables) {
   const auto instant = [](bool present, const google::protobuf::Timestamp& time) {
-    return present ? absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", ToTime(time), absl::UTCTimeZone())
+    return present ? absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", FromProto(time), absl::UTCTimeZone())
                    : "";
   };
   variables["DETENT_FIRE_ID"] = fire.fire_id();
@@ -85,27 +58,29 @@ absl::StatusOr<std::vector<std::string>> Environment(const v1::Fire& fire, Varia
   variables["DETENT_PREVIOUS_FIRE_TIME"] =
       instant(fire.has_previous_fire_time(), fire.previous_fire_time());
   variables["DETENT_NEXT_FIRE_TIME"] = instant(fire.has_next_fire_time(), fire.next_fire_time());
-  if (absl::Status status = AddData(fire, variables); !status.ok()) return status;
+  if (!fire.traceparent().empty()) variables["TRACEPARENT"] = fire.traceparent();
+  if (absl::Status status = AddDataVariables(fire, variables); !status.ok()) return status;
   std::vector<std::string> environment;
   for (const auto& [name, value] : variables) environment.push_back(absl::StrCat(name, "=", value));
   return environment;
 }
 
-absl::Status RunFire(const Launcher& launcher, const Program& program, FireContext& context) {
+absl::Status RunFire(const Launcher& launcher, const Program& program, absl::Duration grace,
+                     FireContext& context) {
   const v1::Fire& fire = context.fire();
   absl::StatusOr<std::vector<std::string>> environment = Environment(fire, program.variables);
   if (!environment.ok()) {
     context.MarkPermanent();
     return environment.status();
   }
+  Launch launch = program.launch;
+  launch.environment = *std::move(environment);
+  launch.input =
+      program.input ? std::string_view(*program.input) : std::string_view(fire.payload());
+  launch.grace = grace;
   Ending ending;
   try {
-    ending = launcher.Run({.path = program.path,
-                           .arguments = program.arguments,
-                           .environment = *std::move(environment),
-                           .input = fire.payload(),
-                           .grace = fire.exclusive() ? program.exclusive_grace : program.grace},
-                          context.stop_token());
+    ending = launcher.Run(launch, context.stop_token());
   } catch (const std::system_error& error) {
     return absl::UnknownError(error.what());
   }
@@ -123,60 +98,64 @@ absl::Status RunFire(const Launcher& launcher, const Program& program, FireConte
   return absl::UnknownError(absl::StrCat("exit code ", code));
 }
 
-WorkerOptions ReadOptions(const Invocation& call) {
+WorkerOptions ReadOptions(const Invocation& call, int slots) {
   const ClientOptions client = call.client_options();
   WorkerOptions options{
       .servers = client.servers,
       .namespace_name = client.namespace_name,
       .name = call.Text("--name"),
-      .slots = call.Has("--slots") ? call.Integer("--slots", 1, 100000) : kDefaultSlots,
-      .log = [](std::string_view line) { Note(std::string(line)); }};
+      .slots = call.Has("--slots") ? call.Integer("--slots", 1, kMaxWorkerSlots) : slots,
+      .log = [](std::string_view line) { Note(std::string(line)); },
+      .credentials = client.credentials};
   if (call.Has("--lease")) options.lease = call.Span("--lease");
   if (call.Has("--exclusive-lease")) options.exclusive_lease = call.Span("--exclusive-lease");
   if (call.Has("--drain-timeout")) options.drain_timeout = call.Span("--drain-timeout");
   return options;
 }
 
-Program ReadProgram(const Invocation& call, const WorkerOptions& options) {
-  if (call.trailing().empty()) {
+WorkerFile ReadPrograms(const Invocation& call) {
+  WorkerFile file;
+  if (call.Has("--file")) {
+    call.Refuse({"COMMAND"}, "does not go with --file, which has the commands");
+    file = ReadWorkerFile(call.Path("--file"), call.Each("--handler"));
+  } else if (!call.Has("--handler")) {
+    throw Failure("--handler or --file is required; it names the jobs that this worker serves");
+  } else if (call.trailing().empty()) {
     throw Failure(
         "there is no command after --; write it like: detent worker --handler backup -- "
         "./backup.sh");
+  } else {
+    for (const std::string& name : call.Each("--handler"))
+      file.handlers[name] = ProgramOf(call.trailing());
   }
-  Program program{.path = FindProgram(call.trailing().front()),
-                  .arguments = call.trailing(),
-                  .variables = InheritedVariables()};
-  if (program.path.empty()) {
-    throw Failure("COMMAND", BadValue(call.trailing().front(),
-                                      "is not an executable file; no shell is used, so for a "
-                                      "command line write: -- sh -c '...'"));
+  for (auto& [name, program] : file.handlers) {
+    // So that a `detent` that the command calls finds the same cluster.
+    if (call.Has("--server")) program.variables["DETENT_SERVER"] = call.Text("--server");
+    if (call.Has("--namespace")) program.variables["DETENT_NAMESPACE"] = call.Text("--namespace");
+    if (call.Has("--decline-exit") && program.decline_exit == 0)
+      program.decline_exit = call.Integer("--decline-exit", 1, 255);
+    if (call.Has("--permanent-exit") && program.permanent_exit == 0)
+      program.permanent_exit = call.Integer("--permanent-exit", 1, 255);
   }
-  // So that a `detent` that the command calls finds the same cluster.
-  if (call.Has("--server")) program.variables["DETENT_SERVER"] = call.Text("--server");
-  if (call.Has("--namespace")) program.variables["DETENT_NAMESPACE"] = call.Text("--namespace");
+  return file;
+}
 
-  program.grace = call.Has("--kill-after") ? call.Span("--kill-after") : absl::Seconds(5);
+void Work(const Invocation& call) {
+  const WorkerFile file = ReadPrograms(call);
+  const WorkerOptions options = ReadOptions(call, file.slots.value_or(kDefaultSlots));
+  const absl::Duration grace =
+      call.Has("--kill-after") ? call.Span("--kill-after") : absl::Seconds(5);
   // A stop for a lost lease comes with a sixth of the lease left, and must be over within that.
   const absl::Duration exclusive_lease = options.exclusive_lease > absl::ZeroDuration()
                                              ? options.exclusive_lease
                                              : std::max(options.lease, absl::Seconds(60));
-  program.exclusive_grace = std::min(program.grace, exclusive_lease / 12);
-  if (call.Has("--decline-exit")) program.decline_exit = call.Integer("--decline-exit", 1, 255);
-  if (call.Has("--permanent-exit"))
-    program.permanent_exit = call.Integer("--permanent-exit", 1, 255);
-  return program;
-}
-
-void Work(const Invocation& call) {
-  if (!call.Has("--handler"))
-    throw Failure("--handler is required; it names the jobs that this worker serves");
-  const WorkerOptions options = ReadOptions(call);
-  const Program program = ReadProgram(call, options);
+  const absl::Duration exclusive_grace = std::min(grace, exclusive_lease / 12);
   const Launcher launcher;
   Worker worker(options);
-  for (const std::string& name : call.Each("--handler")) {
-    worker.Handle(name, [&](FireContext& context) {
-      const absl::Status status = RunFire(launcher, program, context);
+  for (const auto& handler : file.handlers) {
+    worker.Handle(handler.first, [&, &program = handler.second](FireContext& context) {
+      const absl::Status status =
+          RunFire(launcher, program, context.fire().exclusive() ? exclusive_grace : grace, context);
       if (!status.ok()) {
         const v1::Fire& fire = context.fire();
         const std::string reason = context.stop_reason();
@@ -196,11 +175,12 @@ Commands WorkerCommands() {
   return {
       {"worker",
        "Run a command for each fire, with DETENT_* variables and the payload as input",
-       {"worker --handler backup -- /usr/local/bin/backup.sh --full",
+       {"worker --handler backup -- /usr/local/bin/backup.sh --full", "worker -f worker.yaml",
         R"(worker --handler greet --slots 8 -- sh -c 'echo "Hello, $DETENT_DATA_NAME"')"},
        {{"COMMAND", "", "After --, the program and its arguments", Flag::Count::kRepeated},
-        {"--handler", "NAME", "The handler to serve; required, and may be repeated",
+        {"--handler", "NAME", "The handler to serve, or with --file only this one; may be repeated",
          Flag::Count::kRepeated},
+        {"--file", "FILE", "A worker file, with a command for each handler"},
         {"--slots", "N", absl::StrCat("The most commands at once (default: ", kDefaultSlots, ")")},
         {"--name", "NAME", "Part of the worker's id in the history (default: the host name)"},
         {"--kill-after", "DURATION", "The time from SIGTERM to SIGKILL in a stop (default: 5s)"},

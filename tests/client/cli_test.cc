@@ -1,6 +1,5 @@
-// Every command but `worker`.
+// The commands for single jobs, triggers, calendars, listeners, pauses and fires.
 
-#include "google/protobuf/util/message_differencer.h"
 #include "tests/client/cli_fixture.h"
 
 namespace detent::test {
@@ -10,16 +9,6 @@ using testing::AllOf;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
-
-// Matches a message that has at least the fields of `text`.
-template <typename Message>
-testing::Matcher<Message> Has(const std::string& text) {
-  return testing::Truly([expected = Proto<Message>(text)](const Message& actual) {
-    google::protobuf::util::MessageDifferencer differencer;
-    differencer.set_scope(google::protobuf::util::MessageDifferencer::PARTIAL);
-    return differencer.Compare(expected, actual);
-  });
-}
 
 TEST_F(CliTest, AddStoresEveryFlagAndPrintsTheNextTimesInTheSchedulesZone) {
   Detent({"calendar", "put", "holidays", "--dates", "2040-01-03"});
@@ -139,7 +128,13 @@ TEST_F(CliTest, MistakesGetAMessageAndTheirOwnExitCode) {
       {{"add", "\xFF", "--in", "5m"}, 2, "not UTF-8"},
       {{"pause", "--group", ""}, 2, "--group is empty"},
       {{"pause"}, 2, "name a job"},
-      {{"lisst"}, 2, "lisst"},
+      {{"lisst"}, 2, "no command \"lisst\"; did you mean \"list\"?"},
+      {{"calendar", "improt"}, 2, "did you mean \"import\"?"},
+      {{"add", "job", "--in", "5m", "--retires", "3"}, 2, "did you mean \"--retries\"?"},
+      {{"add", "job", "--in", "5m", "--tz", "Europe/Berln"}, 2, "did you mean \"Europe/Berlin\"?"},
+      {{"backfill", "list", "--from", "1d"}, 2, "--from does not go with backfill list"},
+      {{"delete", "--group", "DEFAULT"}, 2, "name a job"},
+      {{"show", "takne"}, 3, "did you mean \"taken\"?"},
       {{"trigger"}, 2, "reschedule"},
       {{"show", "missing"}, 3, "missing"},
       {{"add", "taken", "--every", "2h"}, 4, "taken"},
@@ -290,6 +285,16 @@ TEST_F(CliTest, AFireIsRunCancelledRetriedAndFiltered) {
                             {"fired", "--trigger", "job"}}) {
     EXPECT_THAT(Detent(none), Not(HasSubstr(id)));
   }
+}
+
+TEST_F(CliTest, AJobsNameStandsForItsOneFire) {
+  Detent({"add", "job", "--durable"});
+  ExpectFailure({"cancel", "job"}, 3, "no pending or running fires");
+  const std::string id(Json<v1::FireRecord>({"run", "job"}).fire_id());
+  EXPECT_EQ(Json<v1::FireRecord>({"cancel", "job"}).fire_id(), id);
+  EXPECT_EQ(Json<v1::FireRecord>({"retry", "job"}).fire_id(), id);
+  Detent({"run", "job"});
+  ExpectFailure({"cancel", "job"}, 4, id);
 }
 
 TEST_F(CliTest, FollowShowsTheHistoryAndThenEvents) {

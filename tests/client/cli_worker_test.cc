@@ -1,5 +1,7 @@
 // `detent worker`.
 
+#include <unistd.h>
+
 #include <csignal>
 
 #include "tests/client/cli_fixture.h"
@@ -110,6 +112,57 @@ TEST_F(CliWorkerTest, ASecondSignalStopsTheCommand) {
   EXPECT_EQ(worker.Terminate(), 0);
   EXPECT_THAT(worker.Output(), HasSubstr("tidied"));
   EXPECT_EQ(AwaitOne(v1::FIRE_STATE_LOST).attempt(), 1);
+}
+
+TEST_F(CliWorkerTest, AWorkerFileGivesEachHandlerItsOwnCommand) {
+  WriteFile("work/here", "");
+  WriteFile("worker.yaml", R"yaml(
+handlers:
+  words: [printf, "%s|", $HOME, "007"]
+  line:
+    command: echo "$GREETING $INHERITED [$DETENT_TOKEN] $(ls) $(cat)"; exit 3
+    environment: {GREETING: no}
+    directory: work
+    input: fixed
+    decline_exit: 3
+  unchosen: [/no/such/program]
+)yaml");
+  const Process worker(
+      InShell("INHERITED=kept DETENT_TOKEN=0123456789abcdefgh exec detent worker "
+              "-f worker.yaml --handler words --handler line"));
+  Detent({"add", "words", "--at", "now"});
+  Detent({"add", "line", "--at", "now", "--data", "command=touch forged"});
+  EXPECT_EQ(AwaitOne(v1::FIRE_STATE_SUCCEEDED).output(), "$HOME|007|");
+  EXPECT_EQ(AwaitOne(v1::FIRE_STATE_DECLINED).output(), "no kept [] here fixed\n");
+}
+
+TEST_F(CliWorkerTest, ABadWorkerFileIsRefusedWithItsLine) {
+  const struct {
+    std::string text, message;
+  } cases[] = {
+      {"handlers:\n  a:\n    comand: x", ":3: key \"comand\" is unknown; did you mean \"command\""},
+      {"handlers:\n  a: [/no/such/program]", ":2: \"/no/such/program\" is not an executable"},
+      {"handlers:\n  a: {command: x, user: no-such-user}", ":2: this machine has no user"},
+      {"handlers:\n  a: {command: x, directory: /no/such}", ":2: directory: there is no folder"},
+      {"handlers:\n  a: x\n  a: y", ":3: key \"a\" is given twice"},
+      {"handlers:\n  a:", ":2: handler \"a\" has no command"},
+      {"slots: 2", "has no handlers"},
+  };
+  for (const auto& [text, message] : cases)
+    ExpectFailure({"worker", "-f", WriteFile("worker.yaml", text)}, 2, message);
+}
+
+TEST_F(CliWorkerTest, RootRunsACommandAsItsUserAndWithoutItsOwnVariables) {
+  if (geteuid() != 0) GTEST_SKIP() << "needs root";
+  const Process worker(
+      CommandLine({"worker", "-f",
+                   WriteFile("worker.yaml",
+                             "handlers: {job: {user: nobody, command: 'echo $(id -un) "
+                             "$(id -G) $LOGNAME [$SECRET]'}}")}),
+      {.environment = {{"SECRET", "kept from others"}}});
+  Detent({"add", "job", "--at", "now"});
+  EXPECT_EQ(AwaitOne(v1::FIRE_STATE_SUCCEEDED).output(),
+            Sh("echo nobody $(id -G nobody) nobody '[]'"));
 }
 
 TEST_F(CliWorkerTest, ABadCommandOrLeaseIsRefusedAtTheStart) {

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_join.h"
 #include "client/cli/dates.h"
+#include "client/cli/terminal.h"
 #include "client/cli/text.h"
 #include "client/internal/servers.h"
 #include "detent/v1/fire.pb.h"
@@ -114,15 +115,17 @@ TEST(ValuesTest, Instants) {
 }
 
 TEST(ValuesTest, Zones) {
-  Check(ParseZone, [](absl::TimeZone zone) { return zone.name(); },
+  Check(ParseZone, NameOf,
         {{" europe/BERLIN ", "Europe/Berlin"},
          {"America/New York", "America/New_York"},
          {"utc", "UTC"},
-         {"Berlin", "!IANA"},
-         {"Europe", "!IANA"},
+         {"gmt-3:30", "GMT-03:30"},
+         {"Berlin", "!did you mean \"Europe/Berlin\""},
+         {"Europe/Berln", "!did you mean \"Europe/Berlin\""},
+         {"Europe", "!not a known time zone"},
          {"localtime", "!IANA"},
-         {"/usr/share/zoneinfo/UTC", "!IANA"},
-         {"../zoneinfo/UTC", "!IANA"}});
+         {"/usr/share/zoneinfo/UTC", "!not a known time zone"},
+         {"../zoneinfo/UTC", "!not a known time zone"}});
 }
 
 TEST(ValuesTest, DaysAndWindows) {
