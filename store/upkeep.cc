@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/audit.h"
+#include "store/backfills.h"
 #include "store/lock.h"
 #include "store/schedule/preview.h"
 
@@ -22,6 +23,8 @@ constexpr char kFindUntidy[] = R"sql(
            WHERE sched_name = n.sched_name
              AND trigger_state IN ('COMPLETE', 'ACQUIRED', 'BLOCKED', 'PAUSED_BLOCKED') LIMIT 1)
       OR (SELECT true FROM qrtz_fired_triggers WHERE sched_name = n.sched_name LIMIT 1)
+      OR (SELECT true FROM qrtz_backfills
+           WHERE sched_name = n.sched_name AND finish_time IS NULL LIMIT 1)
       OR (SELECT true FROM qrtz_revisions WHERE sched_name = n.sched_name LIMIT 1))sql";
 
 // The key is "expire" in ASCII.
@@ -98,11 +101,13 @@ bool DeleteExpiredRows(Transaction& transaction, absl::Duration history_retentio
   const auto remove = [&](const char* sql, absl::Duration retention) {
     return transaction.Run(sql, now - retention, kBatch).affected();
   };
+  const bool more_backfills = DeleteExpiredBackfills(transaction, now - history_retention);
   return std::max({remove(kDeleteHistory, history_retention),
                    DeleteAuditBefore(transaction, now - history_retention, kBatch),
                    remove(kDeleteEvents, kEventRetention),
                    remove(kDeleteRequests, kRequestRetention),
-                   remove(kDeleteSpentTimes, schedule::kMaxOneOffAge)}) == kBatch;
+                   remove(kDeleteSpentTimes, schedule::kMaxOneOffAge)}) == kBatch ||
+         more_backfills;
 }
 
 void DeleteOutlivedPauses(Transaction& transaction) { transaction.Run(kDeleteOutlivedPauses); }

@@ -13,8 +13,7 @@
 #include "store/history.h"
 #include "store/listeners.h"
 #include "store/lock.h"
-#include "store/schedule/compile.h"
-#include "store/schedule/preview.h"
+#include "store/schedule/describe.h"
 #include "store/schedule/proto_time.h"
 #include "store/workers.h"
 
@@ -52,6 +51,7 @@ class WaitReasons {
 std::vector<v1::Trigger> ViewsOf(store::Namespace& db,
                                  const std::vector<store::TriggerRow>& triggers) {
   const store::Jobs jobs = store::LoadJobs(db, JobsOf(triggers), store::kNoInput);
+  const absl::Time now = store::ReadClock(db.transaction());
   PauseBook pauses(db);
   std::vector<v1::Trigger> views;
   std::vector<std::string> handlers;
@@ -59,6 +59,7 @@ std::vector<v1::Trigger> ViewsOf(store::Namespace& db,
     const store::JobRow* job = Find(jobs, trigger.job());
     views.push_back(
         ViewOf(trigger, job != nullptr ? job->job : v1::Job::default_instance(), pauses));
+    views.back().set_schedule_text(schedule::Describe(trigger.definition, now));
     handlers.push_back(views.back().handler());
   }
   const WaitReasons reasons(db, std::move(handlers));
@@ -165,22 +166,6 @@ absl::StatusOr<v1::ListPausesResponse> Read(store::Namespace& db,
                                             const v1::ListPausesRequest& /*request*/) {
   v1::ListPausesResponse response;
   for (v1::Pause& pause : store::LoadGroupPauses(db)) *response.add_pauses() = std::move(pause);
-  return response;
-}
-
-absl::StatusOr<v1::PreviewScheduleResponse> Read(store::Namespace& db,
-                                                 const v1::PreviewScheduleRequest& request) {
-  const CalendarBook::Compiled calendar =
-      request.has_calendar()
-          ? schedule::CompileCalendar(request.calendar(), schedule::TotalExclusion::kAllow)
-          : CalendarBook(db).Get(request.trigger().calendar_name());
-  RETURN_IF_ERROR(Prefixed("trigger.calendar_name: ", calendar.status()));
-  const absl::Time after =
-      request.has_after() ? FromProto(request.after()) : store::ReadClock(db.transaction());
-  const auto times = schedule::Preview(request.trigger(), *calendar, after, request.count());
-  RETURN_IF_ERROR(Prefixed("trigger.", times.status()));
-  v1::PreviewScheduleResponse response;
-  for (const absl::Time time : *times) *response.add_fire_times() = ToProto(time);
   return response;
 }
 

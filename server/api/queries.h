@@ -14,8 +14,6 @@ absl::StatusOr<v1::ListTriggersResponse> Read(store::Namespace& db,
                                               const v1::ListTriggersRequest& request);
 absl::StatusOr<v1::ListPausesResponse> Read(store::Namespace& db,
                                             const v1::ListPausesRequest& request);
-absl::StatusOr<v1::PreviewScheduleResponse> Read(store::Namespace& db,
-                                                 const v1::PreviewScheduleRequest& request);
 absl::StatusOr<v1::ListFiredResponse> Read(store::Namespace& db,
                                            const v1::ListFiredRequest& request);
 absl::StatusOr<v1::Calendar> Read(store::Namespace& db, const v1::GetCalendarRequest& request);

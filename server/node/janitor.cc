@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/node/connection_pool.h"
+#include "store/backfills.h"
 #include "store/fires.h"
 #include "store/lock.h"
 #include "store/trigger_search.h"
@@ -33,7 +34,7 @@ void SeekChores(Engine& engine, store::Transaction& transaction,
   std::vector<store::RowId> finished;
   if (untidy.ours_to_sweep) finished = store::FindFinishedTriggers(db, kMostToSweep);
   std::ranges::sort(finished, std::greater());
-  const bool repair = !store::FindOrphanedFires(db).empty() ||
+  const bool repair = store::HasIdleBackfill(db) || !store::FindOrphanedFires(db).empty() ||
                       !store::FindJobsWithBlockedFires(db).empty() ||
                       !store::FindStrandedTriggers(db, store::ReadClock(transaction), 1).empty();
   if (repair || untidy.has_revisions || !finished.empty()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/turn/backfilling.h"
 #include "server/turn/calls.h"
 #include "server/turn/firing.h"
 #include "server/turn/look_ahead.h"
@@ -159,6 +160,7 @@ Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& bat
   }
   UnblockReleasedJobs(turn);
   if (batch.repair) Repair(turn);
+  ContinueBackfills(turn, std::move(turn.ended_backfill_fires), /*review=*/batch.repair);
   if (batch.queued_only) {
     outcome.wake = turn.now;
   } else {

@@ -121,6 +121,9 @@ void EndSome(Turn& turn, std::span<Ending> endings, std::vector<Verdict>& verdic
   std::vector<store::RowId> ended;
   for (Ending& ending : endings) {
     FireRow& fire = ending.fire;
+    if (fire.origin == v1::FIRE_ORIGIN_BACKFILL) {
+      turn.ended_backfill_fires.push_back(fire.key.fire.serial);
+    }
     if (ending.state != v1::FIRE_STATE_SUCCEEDED) unsuccessful.push_back(&fire);
     if (ending.interrupts) {
       fire.reason = ending.reason;

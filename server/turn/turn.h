@@ -57,6 +57,8 @@ struct Turn {
   absl::Time earliest_due = absl::InfiniteFuture();
   // Jobs that may now have room for something that is blocked.
   absl::flat_hash_set<store::Key> released_jobs;
+  // The serials of backfills' fires of which an attempt has ended.
+  std::vector<int64_t> ended_backfill_fires;
   bool ordered_stops = false;
   // Logged after the commit.
   std::vector<std::string> warnings;
