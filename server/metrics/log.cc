@@ -36,7 +36,6 @@ std::string LevelOf(const log_msg& entry) {
 std::string MessageOf(const log_msg& entry) { return {entry.payload.data(), entry.payload.size()}; }
 
 std::string Quote(const std::string& text) { return fmt::format("{:?}", text); }
-std::string Quote(int64_t number) { return std::to_string(number); }
 
 class TextFormatter : public spdlog::formatter {
  public:
@@ -52,7 +51,7 @@ class TextFormatter : public spdlog::formatter {
                    absl::StrReplaceAll(quoted.substr(1, quoted.size() - 2), {{"\\\"", "\""}}));
     for (const LogField& field : current_fields) {
       fmt::format_to(append, " {}={}", field.name,
-                     std::visit([](const auto& value) { return Quote(value); }, field.value));
+                     field.is_number ? field.value : Quote(field.value));
     }
     out.push_back('\n');
   }
@@ -68,7 +67,7 @@ class JsonFormatter : public spdlog::formatter {
     using Json = nlohmann::ordered_json;
     Json line = {{"time", TimeOf(entry)}, {"level", LevelOf(entry)}, {"message", MessageOf(entry)}};
     for (const LogField& field : current_fields)
-      std::visit([&](const auto& value) { line[field.name] = value; }, field.value);
+      line[field.name] = field.is_number ? Json(std::stoll(field.value)) : Json(field.value);
     fmt::format_to(std::back_inserter(out), "{}\n",
                    line.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace));
   }

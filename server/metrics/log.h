@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <variant>
+#include <utility>
 #include <vector>
 
 namespace detent::server {
@@ -16,8 +16,13 @@ namespace detent::server {
 void StartLog(const std::string& level, std::string_view format);
 
 struct LogField {
+  LogField(const char* key, std::string text) : name(key), value(std::move(text)) {}
+  LogField(const char* key, int64_t number)
+      : name(key), value(std::to_string(number)), is_number(true) {}
+
   const char* name;
-  std::variant<std::string, int64_t> value;
+  std::string value;
+  bool is_number = false;
 };
 
 // A message with values that a program can pick out.

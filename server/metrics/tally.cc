@@ -30,7 +30,7 @@ level::level_enum LevelFor(v1::FireState state) {
 }
 
 void AddIfSet(LogLine& line, const char* name, const std::string& value) {
-  if (!value.empty()) line.fields.push_back({name, value});
+  if (!value.empty()) line.fields.emplace_back(name, value);
 }
 
 // A handler's error and output may hold the job's data, so they stay out.
@@ -38,7 +38,7 @@ LogLine LineAbout(const store::Attempt& attempt, level::level_enum level, std::s
   LogLine line{level,
                std::move(message),
                {{"fire_id", attempt.key.fire.ToString()},
-                {"attempt", int64_t{attempt.key.number}},
+                {"attempt", attempt.key.number},
                 {"job", attempt.job.name},
                 {"job_group", attempt.job.group}}};
   AddIfSet(line, "trigger", attempt.trigger.name);
@@ -80,7 +80,7 @@ void Tally::Describe(const store::HistoryRow& record, level::level_enum level) {
   const bool of_times = record.last_scheduled.has_value();
   LogLine line = LineAbout(record, level, of_times ? "times did not fire" : "fire ended");
   line.fields.insert(line.fields.begin(), {"outcome", outcome});
-  if (of_times) line.fields.push_back({"count", record.count});
+  if (of_times) line.fields.emplace_back("count", record.count);
   lines_.push_back(std::move(line));
 }
 
@@ -91,7 +91,7 @@ void Tally::WriteLog(const std::string& ns) {
                       {{"count", lines_left_out_}}});
   }
   for (LogLine& line : lines_) {
-    line.fields.push_back({"namespace", ns});
+    line.fields.emplace_back("namespace", ns);
     Log(line);
   }
 }
