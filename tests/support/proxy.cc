@@ -105,6 +105,11 @@ void Proxy::Restore() {
   changed_.notify_all();
 }
 
+void Proxy::Delay(absl::Duration delay) {
+  const std::scoped_lock lock(mutex_);
+  delay_ = delay;
+}
+
 void Proxy::Retarget(int target_port) {
   const std::scoped_lock lock(mutex_);
   target_port_ = target_port;
@@ -185,7 +190,10 @@ bool Proxy::Forward(Connection& connection, Trap::Direction direction, std::stri
     if (action == Trap::Action::kBreak) return false;
     changed_.wait(lock, may_go_on);
   }
+  const absl::Duration delay = delay_;
   lock.unlock();
+  if (direction == Trap::Direction::kToServer)
+    std::this_thread::sleep_for(absl::ToChronoMicroseconds(delay));
   return SendAll(to, packet);
 }
 

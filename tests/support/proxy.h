@@ -9,6 +9,7 @@
 #include <string_view>
 #include <thread>
 
+#include "absl/time/time.h"
 #include "tests/support/port.h"
 
 namespace detent::test {
@@ -53,6 +54,8 @@ class Proxy {
   void BlackHole();
   // Ends Refuse(), BlackHole() and any hold, and removes a trap that has not sprung.
   void Restore();
+  // Holds each packet to the server back this long.
+  void Delay(absl::Duration delay);
   // Sends new connections to another port.
   void Retarget(int target_port);
 
@@ -77,6 +80,7 @@ class Proxy {
   std::condition_variable changed_;
   int target_port_;
   Mode mode_ = Mode::kOpen;
+  absl::Duration delay_;
   std::optional<Trap> trap_;
   bool sprung_ = false;
   std::list<Connection> connections_;
