@@ -16,7 +16,10 @@ absl::StatusOr<Client> Client::Create(const ClientOptions& options) {
   }
   absl::StatusOr<internal::Servers> servers = internal::Servers::Parse(options.servers);
   if (!servers.ok()) return servers.status();
-  return Client(std::make_shared<internal::Caller>(*std::move(servers), options));
+  auto identity = internal::Identity::Create(options.credentials);
+  if (!identity.ok()) return identity.status();
+  return Client(
+      std::make_shared<internal::Caller>(*std::move(servers), *std::move(identity), options));
 }
 
 absl::StatusOr<v1::ScheduleJobResponse> Client::ScheduleJob(v1::ScheduleJobRequest request) const {

@@ -34,13 +34,16 @@ struct ClientOptions {
   // refused it for this long, since the address is then more likely wrong than restarting.
   absl::Duration first_contact_deadline = absl::Seconds(1);
   Credentials credentials;
+  // Is asked once for each call, on the calling thread, for its W3C `traceparent` header.
+  std::function<std::string()> traceparent;
 };
 
 // One method for each RPC of the Scheduler service; scheduler.proto says what they do.
 //
 // A call fills in `namespace` and a random `request_id` where they are empty, and moves on to the
-// next server when one is down or frozen. After Unavailable or DeadlineExceeded a change may or may
-// not be stored: set `request_id` yourself to be able to repeat it safely.
+// next server when one is down, frozen or overloaded. After Unavailable, DeadlineExceeded or
+// ResourceExhausted a change may or may not be stored: set `request_id` yourself to be able to
+// repeat it safely.
 //
 // Threads may share a client. Copies are cheap, and share the connection.
 class Client {

@@ -70,11 +70,13 @@ class Worker::Impl {
     if (ran_.exchange(true)) return absl::FailedPreconditionError("a worker runs only once");
     absl::StatusOr<internal::Servers> servers = internal::Servers::Parse(options_.servers);
     if (!servers.ok()) return servers.status();
+    const auto identity = internal::Identity::Create(options_.credentials);
+    if (!identity.ok()) return identity.status();
     std::optional<internal::ShutdownSignals> signals;
     if (options_.handle_signals) signals.emplace();
 
     std::future<absl::Status> link =
-        std::async(std::launch::async, [&] { return StayConnected(*servers); });
+        std::async(std::launch::async, [&] { return StayConnected(*servers, **identity); });
     while (link.wait_for(kTick) != std::future_status::ready) Tick();
     absl::Status status = link.get();
 
@@ -127,22 +129,26 @@ class Worker::Impl {
   }
 
   // Returns OK once the worker has left or given up, or else the reason why it was refused.
-  absl::Status StayConnected(internal::Servers& servers) {
+  absl::Status StayConnected(internal::Servers& servers, internal::Identity& identity) {
     internal::Backoff backoff;
     Clock::time_point quiet_until;
     while (internal::Sleep(backoff.Next(), give_up_.get_token())) {
       const Clock::time_point start = Clock::now();
-      const absl::StatusOr<std::string> address = servers.Next();
+      const absl::StatusOr<internal::Link> link = internal::OpenLink(servers, identity);
       bool welcomed = false;
-      absl::Status status = address.ok() ? Converse(*address, welcomed) : address.status();
+      absl::Status status = link.ok() ? Converse(*link, identity, welcomed) : link.status();
       const State state = registration_.state();
       if (state.left || give_up_.stop_requested()) break;
       if (IsFatal(status, !state.worker_id.empty())) return status;
 
       const Clock::time_point now = Clock::now();
       if (welcomed) {
-        options_.log(absl::StrCat("lost ", *address, " (", status.message(), "); reconnecting"));
-        if (now - start >= kHealthyStream) backoff = {};
+        options_.log(
+            absl::StrCat("lost ", link->address, " (", status.message(), "); reconnecting"));
+        if (now - start >= kHealthyStream) {
+          backoff = {};
+          servers.StartOver();
+        }
         quiet_until = now + kHealthyStream;
       } else if (now >= quiet_until) {
         options_.log(absl::StrCat("waiting for a node at ", servers.ToString(), " (",
@@ -154,9 +160,10 @@ class Worker::Impl {
   }
 
   // Carries one stream from its hello to its end.
-  absl::Status Converse(const std::string& address, bool& welcomed) {
-    v1::Dispatch::Stub stub(internal::OpenChannel(address));
+  absl::Status Converse(const internal::Link& link, internal::Identity& identity, bool& welcomed) {
+    v1::Dispatch::Stub stub(link.channel);
     grpc::ClientContext context;
+    internal::AddToken(identity, context);
     const v1::WorkRequest hello = registration_.Open();
     SetStream(&context);
     const auto stream = stub.Work(&context);
@@ -170,7 +177,7 @@ class Worker::Impl {
       if (response.has_welcome()) {
         welcomed = true;
         options_.log(
-            absl::StrCat("connected to ", address, " as ", response.welcome().worker_id()));
+            absl::StrCat("connected to ", link.address, " as ", response.welcome().worker_id()));
       }
       registration_.Receive(std::move(response));
     }

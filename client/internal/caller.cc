@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/internal/channel.h"
 #include "client/internal/wait.h"
@@ -12,8 +14,9 @@
 namespace detent::internal {
 namespace {
 
-// A node that shuts down or dies in the middle of a call shows as any of these.
+// A node that shuts down or dies in the middle of a call shows as any of the last four.
 bool IsWorthRetrying(const absl::Status& status) {
+  if (absl::IsResourceExhausted(status)) return absl::EndsWith(status.message(), "try again later");
   return absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
          absl::IsCancelled(status) || absl::IsUnknown(status);
 }
@@ -26,14 +29,15 @@ gpr_timespec DeadlineIn(Clock::duration span) {
 }  // namespace
 
 struct Caller::Node {
-  explicit Node(const std::string& address) : channel(OpenChannel(address)), stub(channel) {}
+  explicit Node(const Link& link) : channel(link.channel), stub(channel) {}
 
   std::shared_ptr<grpc::Channel> channel;
   Stub stub;
 };
 
-Caller::Caller(Servers servers, const ClientOptions& options)
+Caller::Caller(Servers servers, std::shared_ptr<Identity> identity, const ClientOptions& options)
     : options_(options),
+      identity_(std::move(identity)),
       namespace_(NamespaceOrDefault(options.namespace_name)),
       server_names_(servers.ToString()),
       servers_(std::move(servers)) {}
@@ -91,13 +95,17 @@ absl::Status Caller::Retry(const Try& try_once, const std::stop_token& stop) {
   Backoff backoff;
   size_t refusals_in_a_row = 0;
   absl::Status failure;
+  const std::string traceparent = Traceparent();
   do {
     const absl::StatusOr<std::shared_ptr<Node>> node = CurrentNode();
     absl::Status status = node.status();
+    if (absl::IsFailedPrecondition(status)) return status;
     bool connected = false;
     if (node.ok()) {
       grpc::ClientContext context;
       context.set_deadline(DeadlineIn(std::min(try_deadline, deadline - Clock::now())));
+      AddToken(*identity_, context);
+      if (!traceparent.empty()) context.AddMetadata("traceparent", traceparent);
       status = FromGrpc(try_once((*node)->stub, context));
       if (stop.stop_requested()) return absl::OkStatus();
       if (!IsWorthRetrying(status)) {
@@ -116,13 +124,24 @@ absl::Status Caller::Retry(const Try& try_once, const std::stop_token& stop) {
     refusals_in_a_row = timed_out ? 0 : refusals_in_a_row + 1;
     if (!ever_reached_ && refusals_in_a_row >= RoundLength() &&
         Clock::now() - start >= ToChrono(options_.first_contact_deadline)) {
-      return absl::UnavailableError(absl::StrCat("cannot reach a node at ", server_names_,
-                                                 "; check that detentd is running there (",
-                                                 failure.message(), ")"));
+      return absl::UnavailableError(absl::StrCat("cannot reach a node at ", server_names_, "; ",
+                                                 identity_->Advice(), " (", failure.message(),
+                                                 ")"));
     }
     if (!Sleep(std::min(backoff.Next(), deadline - Clock::now()), stop)) return absl::OkStatus();
   } while (Clock::now() < deadline);
-  return {absl::IsDeadlineExceeded(failure) ? failure.code() : absl::StatusCode::kUnavailable,
+  return OutOfTime(failure);
+}
+
+std::string Caller::Traceparent() const {
+  const std::string header = options_.traceparent ? options_.traceparent() : "";
+  // gRPC would end the program at anything else.
+  return std::ranges::all_of(header, absl::ascii_isgraph) ? header : "";
+}
+
+absl::Status Caller::OutOfTime(const absl::Status& failure) const {
+  const bool tells_more = absl::IsDeadlineExceeded(failure) || absl::IsResourceExhausted(failure);
+  return {tells_more ? failure.code() : absl::StatusCode::kUnavailable,
           absl::StrCat("no node at ", server_names_, " served the call within ",
                        absl::FormatDuration(options_.deadline), " (", failure.message(), ")")};
 }
@@ -130,9 +149,9 @@ absl::Status Caller::Retry(const Try& try_once, const std::stop_token& stop) {
 absl::StatusOr<std::shared_ptr<Caller::Node>> Caller::CurrentNode() {
   const std::scoped_lock lock(mutex_);
   if (current_ == nullptr) {
-    const absl::StatusOr<std::string> address = servers_.Next();
-    if (!address.ok()) return address.status();
-    current_ = std::make_shared<Node>(*address);
+    const absl::StatusOr<Link> link = OpenLink(servers_, *identity_);
+    if (!link.ok()) return link.status();
+    current_ = std::make_shared<Node>(*link);
   }
   return current_;
 }

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "client/client.h"
+#include "client/internal/identity.h"
 #include "client/internal/servers.h"
 #include "detent/v1/scheduler.grpc.pb.h"
 
@@ -20,7 +21,7 @@ class Caller {
  public:
   using Stub = v1::Scheduler::Stub;
 
-  Caller(Servers servers, const ClientOptions& options);
+  Caller(Servers servers, std::shared_ptr<Identity> identity, const ClientOptions& options);
 
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
@@ -58,10 +59,13 @@ class Caller {
   // if `stop` is requested.
   absl::Status Retry(const Try& try_once, const std::stop_token& stop);
   absl::StatusOr<std::shared_ptr<Node>> CurrentNode();
+  [[nodiscard]] std::string Traceparent() const;
+  [[nodiscard]] absl::Status OutOfTime(const absl::Status& failure) const;
   void Abandon(const std::shared_ptr<Node>& node);
   size_t RoundLength();
 
   const ClientOptions options_;
+  const std::shared_ptr<Identity> identity_;
   const std::string namespace_;
   const std::string server_names_;
   std::atomic<bool> ever_reached_ = false;

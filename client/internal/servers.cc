@@ -24,11 +24,6 @@ namespace {
 constexpr size_t kMaxServerLength = 300;
 constexpr int kMaxPort = 65535;
 
-std::string Environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets it.
-  return value == nullptr ? "" : std::string(absl::StripAsciiWhitespace(value));
-}
-
 std::string JoinHostPort(const std::string& host, const std::string& port) {
   return host.find(':') == std::string::npos ? absl::StrCat(host, ":", port)
                                              : absl::StrCat("[", host, "]:", port);
@@ -53,6 +48,11 @@ absl::StatusOr<std::vector<std::string>> Resolve(const std::string& host, const 
 }
 
 }  // namespace
+
+std::string Environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets it.
+  return value == nullptr ? "" : std::string(absl::StripAsciiWhitespace(value));
+}
 
 std::string NamespaceOrDefault(const std::string& configured) {
   return configured.empty() ? Environment("DETENT_NAMESPACE") : configured;
@@ -90,6 +90,7 @@ absl::StatusOr<std::string> Servers::Next() {
     const absl::StatusOr<std::vector<std::string>> resolved = Resolve(server.host, server.port);
     if (resolved.ok()) server.addresses = *resolved;
     if (server.addresses.empty()) return resolved.status();
+    host_ = server.host;
     untried_ = server.addresses;
     const auto first = static_cast<ptrdiff_t>(offset_ / servers_.size() % untried_.size());
     std::ranges::rotate(untried_, untried_.begin() + first);
@@ -97,6 +98,11 @@ absl::StatusOr<std::string> Servers::Next() {
   std::string address = std::move(untried_.back());
   untried_.pop_back();
   return address;
+}
+
+void Servers::StartOver() {
+  untried_.clear();
+  if (servers_.size() == 1) offset_ = absl::Uniform<uint32_t>(absl::BitGen());
 }
 
 size_t Servers::RoundLength() const {

@@ -9,6 +9,9 @@
 
 namespace detent::internal {
 
+// A variable without the white space around it; empty if it is not set.
+std::string Environment(const char* name);
+
 // Returns `configured`, or $DETENT_NAMESPACE if that is empty.
 std::string NamespaceOrDefault(const std::string& configured);
 
@@ -21,6 +24,12 @@ class Servers {
   // Returns the next numeric HOST:PORT. A name is resolved afresh in each round, which may block;
   // if that fails its earlier addresses serve, and without any the result is Unavailable.
   absl::StatusOr<std::string> Next();
+
+  // The name or address, as it was given, from which Next made its last result.
+  [[nodiscard]] const std::string& host() const { return host_; }
+
+  // Forgets the addresses that are left of a name, since newer nodes may have come.
+  void StartOver();
 
   // How many calls of Next make one round, as far as is known.
   [[nodiscard]] size_t RoundLength() const;
@@ -40,6 +49,7 @@ class Servers {
   std::vector<Server> servers_;
   size_t offset_ = 0;  // Random, so that clients spread over the nodes.
   size_t turn_ = 0;
+  std::string host_;
   std::vector<std::string> untried_;  // What is left of the current server's addresses.
 };
 

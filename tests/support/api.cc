@@ -29,6 +29,12 @@ const google::protobuf::MethodDescriptor& MethodTaking(const Message& request) {
 Api::Api(const std::string& address, absl::Duration deadline)
     : channel_(OpenChannel(address)), deadline_(deadline) {}
 
+Api Api::As(std::string token) const {
+  Api copy = *this;
+  copy.token_ = std::move(token);
+  return copy;
+}
+
 absl::Status Api::Call(const Message& request) const { return Invoke(request, nullptr); }
 
 void Api::Must(const Message& request) const { Check(request, Call(request)); }
@@ -86,6 +92,7 @@ absl::Status Api::Invoke(const Message& request, Message* response) const {
 absl::Status Api::Invoke(const std::string& path, const Message& request, Message& response) const {
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + deadline_));
+  WithToken(context, token_);
   grpc::CompletionQueue queue;
   const auto call = grpc::TemplatedGenericStub<Message, Message>(channel_).PrepareUnaryCall(
       &context, path, request, &queue);

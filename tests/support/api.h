@@ -27,6 +27,9 @@ class Api {
  public:
   explicit Api(const std::string& address, absl::Duration deadline = kPatience);
 
+  // A copy that sends this bearer token.
+  [[nodiscard]] Api As(std::string token) const;
+
   template <typename Response>
   [[nodiscard]] absl::StatusOr<Response> Call(const google::protobuf::Message& request) const {
     Response response;
@@ -65,6 +68,7 @@ class Api {
 
   std::shared_ptr<grpc::Channel> channel_;
   absl::Duration deadline_;
+  std::string token_;
 };
 
 }  // namespace detent::test

@@ -26,8 +26,9 @@ class RawWorker::Stream {
     int stops_taken = 0;
   };
 
-  Stream(const std::string& address, const v1::WorkRequest& first, Results results)
-      : call_(v1::Dispatch::NewStub(OpenChannel(address))->Work(&context_)) {
+  Stream(const std::string& address, const v1::WorkRequest& first, Results results,
+         const std::string& token)
+      : call_(v1::Dispatch::NewStub(OpenChannel(address))->Work(WithToken(context_, token))) {
     Write(first);
     reader_ = std::jthread(&Stream::Read, this, results);
     heart_ = std::jthread([this](const std::stop_token& stop) { Beat(stop); });
@@ -116,8 +117,9 @@ class RawWorker::Stream {
   std::jthread heart_;
 };
 
-RawWorker::RawWorker(const std::string& address, const v1::WorkRequest& first, Results results)
-    : stream_(std::make_unique<Stream>(address, first, results)) {}
+RawWorker::RawWorker(const std::string& address, const v1::WorkRequest& first, Results results,
+                     const std::string& token)
+    : stream_(std::make_unique<Stream>(address, first, results, token)) {}
 
 RawWorker::~RawWorker() = default;
 

@@ -18,7 +18,7 @@ class RawWorker {
 
   // Sends `first`, which is normally Hello(...).
   RawWorker(const std::string& address, const v1::WorkRequest& first,
-            Results results = Results::kByHand);
+            Results results = Results::kByHand, const std::string& token = "");
   ~RawWorker();
 
   // A message on a stream that has ended is dropped; AwaitEnd() tells why it ended.
