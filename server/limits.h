@@ -1,4 +1,4 @@
-// The limits that users can meet. docs/operations.md lists them.
+// The limits that users can meet. docs/limits.md lists them.
 #pragma once
 
 #include <chrono>
@@ -40,8 +40,13 @@ inline constexpr absl::Duration kMinLease = absl::Seconds(2);
 inline constexpr absl::Duration kMaxLease = absl::Hours(1);
 
 // Per node.
-inline constexpr size_t kMaxQueuedCalls = 20'000;
-inline constexpr size_t kMaxQueuedBytes = 256 * kMiB;
+inline constexpr size_t kDefaultQueuedBytes = 256 * kMiB;
+inline constexpr size_t kLeastQueuedBytes = 16 * kMiB;
+// What a waiting call takes of them beside its request.
+inline constexpr size_t kCallOverheadBytes = 12 * kKiB;
+inline constexpr int kMaxWorkerStreams = 10'000;
+inline constexpr std::chrono::seconds kMaxHelloWait(30);
+inline constexpr size_t kMaxSecretFileBytes = 4 * kMiB;
 inline constexpr int kMaxWatchers = 1000;
 inline constexpr std::chrono::seconds kMaxQueueWait(10);
 

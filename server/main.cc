@@ -1,18 +1,22 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <iostream>
 #include <memory>
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
 #include "server/api/api.h"
+#include "server/metrics/log.h"
 #include "server/node/node.h"
+#include "server/node/periodic.h"
 #include "server/options.h"
 #include "server/private_postgres.h"
 #include "server/rpc/grpc_server.h"
 #include "server/rpc/http_server.h"
+#include "server/secret_files.h"
 #include "server/status_macros.h"
 #include "store/migrations.h"
 
@@ -21,6 +25,8 @@ namespace {
 
 // A database that starts beside the node gets this long.
 constexpr std::chrono::seconds kStartupPatience(10);
+// How often the secret files and the workers' streams are looked at.
+constexpr std::chrono::milliseconds kReviewInterval(500);
 
 // Blocks SIGTERM and SIGINT in this thread and all that it starts, so that it can wait for them.
 class StopSignals {
@@ -56,45 +62,96 @@ absl::Status MigrateWhenReachable(store::Database& database, const StopSignals& 
   }
 }
 
-absl::Status Serve(const Options& options, store::Database& database, const StopSignals& signals) {
+void WarnIfExposed(const Options& options, const SecretFiles& secrets) {
+  if (options.listen.IsLoopback() && options.http_listen.IsLoopback()) return;
+  if (!secrets.guard().authenticates()) {
+    spdlog::warn("--insecure: anyone who reaches this node can read, change and run its jobs");
+  } else if (secrets.certificates() == nullptr) {
+    spdlog::warn("--insecure: tokens and job data travel without TLS");
+  }
+}
+
+// `postgres` may be null.
+absl::Status Serve(const Options& options, SecretFiles& secrets, store::Database& database,
+                   PrivatePostgres* postgres, const StopSignals& signals) {
   Node node(database, options.history_retention);
-  Api api(node);
+  Api api(node, options.max_queued_bytes);
+  std::atomic<bool> leaving = false;
+  const auto readiness = [&] {
+    return leaving ? absl::UnavailableError("the node is shutting down")
+                   : node.engine().Readiness();
+  };
   absl::StatusOr<std::unique_ptr<HttpServer>> http =
-      HttpServer::Start(options.http_listen.host, options.http_listen.port, node.engine());
+      HttpServer::Start({.host = options.http_listen.host,
+                         .port = options.http_listen.port,
+                         .allowed_hosts = options.http_hosts,
+                         .api = api,
+                         .guard = secrets.guard(),
+                         .certificates = secrets.certificates(),
+                         .readiness = readiness,
+                         .metrics = [&node] { return node.metrics().Scrape(); }});
   if (options.http_listen_given) RETURN_IF_ERROR(http.status());
   ASSIGN_OR_RETURN(
       const std::unique_ptr<GrpcServer> grpc,
-      GrpcServer::Start(options.listen.WithPort(options.listen.port), api, node.engine()));
+      GrpcServer::Start(options, api, node.engine(), secrets.guard(), secrets.certificates()));
+  WarnIfExposed(options, secrets);
   if (http.ok()) {
     spdlog::info("HTTP on {}", options.http_listen.WithPort((*http)->port()));
   } else {
     // Several nodes on one machine should need no more than their own --listen.
     spdlog::warn("going on without HTTP: {}", std::string(http.status().message()));
   }
+  if (options.probe_listen) {
+    spdlog::info("probes on {}", options.probe_listen->WithPort(grpc->probe_port()));
+  }
 
-  bool ready = node.engine().Readiness().ok();
+  bool ready = readiness().ok();
   grpc->SetReady(ready);
   spdlog::info("node {} is listening on {}", node.id(), options.listen.WithPort(grpc->port()));
-  while (!signals.Await(absl::Milliseconds(250))) {
-    const bool was_ready = std::exchange(ready, node.engine().Readiness().ok());
-    if (ready != was_ready) grpc->SetReady(ready);
+  {
+    // Apart from this thread, which may have to wait for PostgreSQL.
+    const Periodic reviews([&] {
+      secrets.Reload();
+      grpc->ReviewStreams();
+      return kReviewInterval;
+    });
+    while (!signals.Await(absl::Milliseconds(250))) {
+      const bool was_ready = std::exchange(ready, readiness().ok());
+      if (ready != was_ready) grpc->SetReady(ready);
+      if (postgres != nullptr) postgres->RestartIfEnded();
+    }
+    spdlog::info("shutting down");
+    leaving = true;
+    grpc->SetReady(false);
+    // Load balancers take a moment to notice. A second signal cuts it short.
+    static_cast<void>(signals.Await(options.shutdown_delay));
   }
-  spdlog::info("shutting down");
-  grpc->SetReady(false);
   node.Shutdown(absl::ToChronoMilliseconds(options.shutdown_grace));
   return absl::OkStatus();
 }
 
+absl::Status PrintNewToken(const Options& options) {
+  ASSIGN_OR_RETURN(const std::string token, AddToken(options.access_file, options.grant));
+  std::cout << token << '\n' << std::flush;
+  return std::cout ? absl::OkStatus() : absl::InternalError("cannot print the token");
+}
+
 absl::Status Run(const Options& options) {
+  using Command = Options::Command;
+  if (options.command == Command::kToken) return PrintNewToken(options);
   const StopSignals signals;
+  SecretFiles secrets(options);
+  if (options.command == Command::kServe) RETURN_IF_ERROR(secrets.Load());
   std::unique_ptr<PrivatePostgres> postgres;
   if (!options.data_dir.empty()) {
     ASSIGN_OR_RETURN(postgres, PrivatePostgres::Start(options.data_dir));
   }
-  ASSIGN_OR_RETURN(const std::unique_ptr<store::Database> database,
-                   store::Database::Open(postgres ? postgres->url() : options.database_url));
+  ASSIGN_OR_RETURN(const std::string url, postgres ? postgres->url() : ReadDatabaseUrl(options));
+  ASSIGN_OR_RETURN(const std::unique_ptr<store::Database> database, store::Database::Open(url));
   RETURN_IF_ERROR(MigrateWhenReachable(*database, signals));
-  if (!options.migrate_only) return Serve(options, *database, signals);
+  if (options.command == Command::kServe) {
+    return Serve(options, secrets, *database, postgres.get(), signals);
+  }
   spdlog::info("the schema is up to date");
   return absl::OkStatus();
 }
@@ -106,9 +163,7 @@ int main(int argc, char** argv) try {
   const auto parsed = detent::server::ParseOptions(argc, argv);
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
   const auto& options = std::get<detent::server::Options>(parsed);
-  spdlog::set_default_logger(spdlog::stderr_color_mt("detentd"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
-  spdlog::set_level(spdlog::level::from_str(options.log_level));
+  detent::server::StartLog(options.log_level, options.log_format);
   // Debian's Abseil checks the order of all gRPC's locks unless told not to.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
+#include <spdlog/spdlog.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -47,6 +48,7 @@ constexpr const char* kLockName = "detent.lock";
 constexpr int kFastShutdown = SIGINT;
 constexpr absl::Duration kPollInterval = absl::Milliseconds(10);
 constexpr absl::Duration kPredecessorTimeout = absl::Minutes(1);
+constexpr absl::Duration kRestartInterval = absl::Seconds(5);
 
 [[noreturn]] void ThrowErrno(const std::string& what) {
   throw std::system_error(errno, std::generic_category(), what);
@@ -197,6 +199,12 @@ class Program {
   static bool Detach(const File& data, const File& output) {
     sigset_t none;
     sigemptyset(&none);
+    // At a restart the node has sockets, which must not stay open in here.
+    std::error_code unlisted;
+    for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", unlisted)) {
+      const int fd = std::stoi(entry.path().filename());
+      if (fd > STDERR_FILENO) fcntl(fd, F_SETFD, FD_CLOEXEC);
+    }
     return setsid() >= 0 && chdir("/") == 0 && dup2(output.fd(), STDOUT_FILENO) >= 0 &&
            dup2(output.fd(), STDERR_FILENO) >= 0 && dup2(data.fd(), kDataFd) >= 0 &&
            fcntl(kDataFd, F_SETFD, 0) == 0 && std::signal(kFastShutdown, SIG_DFL) != SIG_ERR &&
@@ -273,35 +281,60 @@ bool IsReady(const fs::path& data, pid_t pid) {
 
 class PrivatePostgres::Server {
  public:
-  explicit Server(const fs::path& dir) : claim_(Claim(dir)) {
-    const fs::path data = dir / "postgres";
-    const fs::path log = dir / "postgres.log";
-    if (!fs::exists(data)) CreateDatabase(data, log);
-
-    const File& folder = data_.emplace(LockData(data));
-    const std::vector<std::string> version = ReadLines(data / "PG_VERSION");
-    if (version.empty()) throw std::runtime_error("postgres/PG_VERSION is missing or unreadable");
-    RemoveStalePidFiles(data);
-    Program& postgres = postgres_.emplace(
-        std::vector<std::string>{FindPrograms(version.front()) / "postgres", "-D", kDataPath, "-k",
-                                 kDataPath, "--port=5432",
-                                 "--listen_addresses=", "--unix_socket_permissions=0700",
-                                 "--fsync=on", "--synchronous_commit=on", "--log_checkpoints=off"},
-        folder, log);
-    while (!IsReady(data, postgres.pid())) {
-      if (postgres.HasEnded()) throw postgres.Failure();
-      absl::SleepFor(kPollInterval);
-    }
+  explicit Server(const fs::path& dir)
+      : claim_(Claim(dir)), data_(dir / "postgres"), log_(dir / "postgres.log") {
+    if (!fs::exists(data_)) CreateDatabase(data_, log_);
+    // PostgreSQL itself would also accept a folder that its group can read.
+    fs::permissions(data_, fs::perms::owner_all);
+    const File& folder = folder_.emplace(data_, O_RDONLY | O_DIRECTORY);
     socket_folder_ = fs::canonical("/proc/self/fd") / std::to_string(folder.fd());
+    Launch();
   }
 
   [[nodiscard]] const fs::path& socket_folder() const { return socket_folder_; }
 
+  void RestartIfEnded() {
+    if ((postgres_ && !postgres_->HasEnded()) || absl::Now() < next_restart_) return;
+    spdlog::error("the private PostgreSQL has ended; starting it again");
+    try {
+      // The old log says why.
+      std::error_code no_log;
+      if (postgres_) fs::rename(log_, log_.string() + ".old", no_log);
+      Launch();
+    } catch (const std::runtime_error& error) {
+      postgres_.reset();
+      spdlog::error("{}", error.what());
+    }
+    next_restart_ = absl::Now() + kRestartInterval;
+  }
+
  private:
+  void Launch() {
+    // From here on only PostgreSQL's processes hold this lock.
+    const File locked = LockData(data_);
+    const std::vector<std::string> version = ReadLines(data_ / "PG_VERSION");
+    if (version.empty()) throw std::runtime_error("postgres/PG_VERSION is missing or unreadable");
+    RemoveStalePidFiles(data_);
+    // A terse log leaves out the details of errors, which quote rows.
+    Program& postgres = postgres_.emplace(
+        std::vector<std::string>{
+            FindPrograms(version.front()) / "postgres", "-D", kDataPath, "-k", kDataPath,
+            "--port=5432", "--listen_addresses=", "--unix_socket_permissions=0700", "--fsync=on",
+            "--synchronous_commit=on", "--log_checkpoints=off", "--log_error_verbosity=terse"},
+        locked, log_);
+    while (!IsReady(data_, postgres.pid())) {
+      if (postgres.HasEnded()) throw postgres.Failure();
+      absl::SleepFor(kPollInterval);
+    }
+  }
+
   File claim_;
-  std::optional<File> data_;
-  std::optional<Program> postgres_;
+  fs::path data_;
+  fs::path log_;
+  std::optional<File> folder_;
   fs::path socket_folder_;
+  std::optional<Program> postgres_;
+  absl::Time next_restart_;
 };
 
 absl::StatusOr<std::unique_ptr<PrivatePostgres>> PrivatePostgres::Start(const fs::path& dir) {
@@ -319,5 +352,7 @@ PrivatePostgres::PrivatePostgres(std::unique_ptr<Server> server)
            server_->socket_folder().string()) {}
 
 PrivatePostgres::~PrivatePostgres() = default;
+
+void PrivatePostgres::RestartIfEnded() { server_->RestartIfEnded(); }
 
 }  // namespace detent::server

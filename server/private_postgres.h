@@ -13,7 +13,7 @@ namespace detent::server {
 //
 //   DIR/detent.lock    marks the folder as ours, and is locked while it is in use
 //   DIR/postgres/      PostgreSQL's data and its socket
-//   DIR/postgres.log   its log since the last start
+//   DIR/postgres.log   its log since the last start, and as postgres.log.old before a restart
 class PrivatePostgres {
  public:
   // Creates the database on first use, starts it and waits until it accepts connections. Fails if
@@ -26,6 +26,9 @@ class PrivatePostgres {
 
   // Disconnects any clients and waits for PostgreSQL to shut down.
   ~PrivatePostgres();
+
+  // Call it often, on the main thread. Logs a failure, and tries again at a later call.
+  void RestartIfEnded();
 
   // For libpq. Valid while this object lives.
   [[nodiscard]] const std::string& url() const { return url_; }

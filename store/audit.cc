@@ -27,7 +27,7 @@ constexpr char kDeleteAudit[] = R"sql(
 }  // namespace
 
 void InsertAudit(Namespace& db, const AuditRow& row) {
-  db.Write(kInsertAudit, row.time, row.turn, Bytes{row.records});
+  db.Post(kInsertAudit, row.time, row.turn, Bytes{row.records});
 }
 
 std::vector<AuditRow> LoadAudit(Namespace& db, absl::Time time, int64_t turn, absl::Time earliest,

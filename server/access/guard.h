@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "google/protobuf/descriptor.h"
 #include "server/access/caller.h"
 
 namespace detent::server {
@@ -18,6 +19,12 @@ struct Rule;
 
 // The route of every file of the console, none of which holds any data.
 inline constexpr char kConsoleRoute[] = "/";
+
+// The same over gRPC and HTTP.
+std::string RouteOf(const google::protobuf::MethodDescriptor& method);
+
+// Whether the guard would let `caller` use `route` in `ns`.
+bool MayUse(const Caller& caller, std::string_view route, const std::string& ns);
 
 // What a request shows of its sender.
 struct Credentials {

@@ -4,14 +4,11 @@
 #include <stdexcept>
 #include <utility>
 
-#include "server/api/access.h"
-#include "server/api/apply.h"
-#include "server/api/backfill.h"
-#include "server/api/cluster.h"
-#include "server/api/explain.h"
-#include "server/api/overview.h"
 #include "server/api/queries.h"
-#include "server/api/validation.h"
+#include "server/api/requests.h"
+#include "server/api/wire.h"
+#include "server/metrics/traceparent.h"
+#include "server/status_macros.h"
 #include "server/turn/calls.h"
 
 namespace detent::server {
@@ -29,8 +26,25 @@ size_t RowsIn(const Request& request) {
     return rows;
   } else if constexpr (requires { request.triggers(); }) {
     return std::max(request.triggers_size(), 1);
+  } else if constexpr (std::is_same_v<Request, v1::ApplyRequest>) {
+    return kUnbatchedCall * (1 + request.calendars_size() + request.listeners_size()) +
+           request.jobs_size();
   } else {
     return kUnbatchedCall;
+  }
+}
+
+// A query that shows several namespaces takes the caller, to leave out what it may not read.
+template <typename Request>
+concept NarrowedQuery = requires(store::Namespace& db, const Request& request,
+                                 const Caller& caller) { Read(db, request, caller); };
+
+template <typename Request>
+Answer ReadAs(const Caller& caller, store::Namespace& db, const Request& request) {
+  if constexpr (NarrowedQuery<Request>) {
+    return Serialize(Read(db, request, caller));
+  } else {
+    return Serialize(Read(db, request));
   }
 }
 
@@ -40,45 +54,57 @@ const pb::ServiceDescriptor& Api::Service() {
   return *v1::ScheduleJobRequest::descriptor()->file()->service(0);
 }
 
-Api::Request Api::NewRequest(const pb::MethodDescriptor& method) {
-  return Request(pb::MessageFactory::generated_factory()->GetPrototype(method.input_type())->New());
-}
-
-template <typename TypedRequest>
+template <typename Request>
 void Api::Handle(Admitted admitted) {
-  const auto request = std::static_pointer_cast<TypedRequest>(admitted.request);
-  if (const absl::Status validity = Validate(*request); !validity.ok()) {
-    admitted.reply(validity);
+  const auto request = std::make_shared<Request>();
+  Context& context = admitted.context;
+  absl::Status status = ParseWire(admitted.request, *request);
+  if (status.ok()) {
+    const absl::Status validity = Validate(*request);
+    // Only now is the namespace known, since a batch may take that of its members.
+    status = context.pass.CheckNamespace(request->namespace_());
+    status.Update(validity);
+  }
+  if (!status.ok()) {
+    admitted.reply(status);
     return;
   }
   if constexpr (requires { request->request_id(); }) {
     server::Call call{.key = MakeRequestKey(*request, request->request_id()),
                       .rows = RowsIn(*request),
-                      .bytes = admitted.bytes,
+                      .bytes = admitted.request.size(),
                       .deadline = admitted.deadline,
                       .reply = std::move(admitted.reply)};
-    if constexpr (std::is_same_v<TypedRequest, v1::ScheduleJobRequest>) {
+    call.traceparent = ParseTraceparent(context.traceparent);
+    Author author{.name = context.pass.caller()->name, .peer = std::move(context.peer)};
+    if constexpr (std::is_same_v<Request, v1::ScheduleJobRequest>) {
       call.schedule = request;
+      call.author = std::move(author);
     } else {
-      call.apply = [request](Turn& turn) { return Serialize(Apply(turn, *request)); };
+      call.apply = [request, author = std::move(author)](Turn& turn) {
+        const auto response = Apply(turn, *request);
+        if (response.ok()) turn.audit.Record(author, *request, *response);
+        return Serialize(response);
+      };
     }
     node_.engine().Submit(request->namespace_(), std::move(call));
   } else {
     node_.readers().Submit(
         {.ns = request->namespace_(),
-         .read = [request](store::Namespace& db) { return Serialize(Read(db, *request)); },
+         .read = [request, caller = context.pass.caller()](
+                     store::Namespace& db) { return ReadAs(*caller, db, *request); },
          .deadline = admitted.deadline,
          .reply = std::move(admitted.reply)});
   }
 }
 
 template <typename... Requests>
-void Api::Register() {
+void Api::Register(RequestList<Requests...> /*all*/) {
   const std::map<const pb::Descriptor*, Handler> by_request = {
       {Requests::descriptor(), [] {
          if constexpr (
              requires(Requests& r, store::Namespace& db) { Read(db, r); } ||
-             requires(Requests& r, Turn& turn) { Apply(turn, r); } ||
+             NarrowedQuery<Requests> || requires(Requests& r, Turn& turn) { Apply(turn, r); } ||
              std::is_same_v<Requests, v1::ScheduleJobRequest>) {
            return &Api::Handle<Requests>;
          } else {
@@ -91,49 +117,45 @@ void Api::Register() {
   }
 }
 
-Api::Api(Node& node) : node_(node) {
-  Register<v1::ScheduleJobRequest, v1::BatchScheduleJobsRequest, v1::AddJobRequest,
-           v1::GetJobRequest, v1::ListJobsRequest, v1::DeleteJobRequest, v1::TriggerJobRequest,
-           v1::AddTriggerRequest, v1::GetTriggerRequest, v1::ListTriggersRequest,
-           v1::RescheduleTriggerRequest, v1::UnscheduleTriggerRequest, v1::ResetTriggerRequest,
-           v1::PauseTriggerRequest, v1::ResumeTriggerRequest, v1::PauseJobRequest,
-           v1::ResumeJobRequest, v1::PauseGroupRequest, v1::ResumeGroupRequest,
-           v1::PauseNamespaceRequest, v1::ResumeNamespaceRequest, v1::ListPausesRequest,
-           v1::PreviewScheduleRequest, v1::ListFiredRequest, v1::WatchFiredRequest,
-           v1::CancelFireRequest, v1::RetryFireRequest, v1::PutCalendarRequest,
-           v1::GetCalendarRequest, v1::ListCalendarsRequest, v1::DeleteCalendarRequest,
-           v1::PutJobListenerRequest, v1::ListJobListenersRequest, v1::DeleteJobListenerRequest,
-           v1::ExplainRequest, v1::ListUpcomingRequest, v1::BackfillRequest, v1::GetBackfillRequest,
-           v1::ListBackfillsRequest, v1::CancelBackfillRequest, v1::ApplyRequest,
-           v1::ListWorkersRequest, v1::ListNodesRequest, v1::GetOverviewRequest,
-           v1::ListNamespacesRequest, v1::GetCallerRequest, v1::ListAuditRecordsRequest,
-           v1::ListJobSummariesRequest, v1::GetTimelineRequest>();
+Api::Api(Node& node, size_t max_queued_bytes) : node_(node), queued_bytes_(max_queued_bytes) {
+  Register(AllRequests());
 }
 
-void Api::Call(const pb::MethodDescriptor& method, Request request, Clock::duration patience,
-               Reply reply) {
+absl::StatusOr<size_t> Api::Admit(const pb::MethodDescriptor& method, std::string_view request) {
   if (handlers_.at(method.index()) == nullptr) {
-    reply(absl::UnimplementedError("this method is not built yet"));
+    return absl::UnimplementedError("this method is not built yet");
+  }
+  ASSIGN_OR_RETURN(const size_t weight,
+                   Weigh(*method.input_type(), request, queued_bytes_.limit()));
+  const size_t share = std::min(weight + kCallOverheadBytes, queued_bytes_.limit());
+  if (!queued_bytes_.Take(share)) return Overloaded("calls waiting");
+  return share;
+}
+
+void Api::Call(const pb::MethodDescriptor& method, Context context, std::string_view request,
+               Reply reply) {
+  const Clock::time_point began = Clock::now();
+  const absl::StatusOr<size_t> share = Admit(method, request);
+  if (!share.ok()) {
+    CountRefusal(method, share.status());
+    reply(share.status());
     return;
   }
-  const size_t bytes = request->ByteSizeLong();
-  const size_t calls_before = waiting_calls_++;
-  const size_t bytes_before = waiting_bytes_.fetch_add(bytes);
-  Reply release_and_reply = [this, bytes, reply = std::move(reply)](Answer answer) {
-    --waiting_calls_;
-    waiting_bytes_ -= bytes;
-    reply(std::move(answer));
-  };
-  if (calls_before >= kMaxQueuedCalls || bytes_before + bytes > kMaxQueuedBytes) {
-    release_and_reply(
-        absl::ResourceExhaustedError("the node has too many calls waiting; try again later"));
-    return;
-  }
+  const Clock::time_point deadline =
+      began + std::min<Clock::duration>(context.patience, kMaxQueueWait);
   (this->*handlers_.at(method.index()))(
-      {.request = std::move(request),
-       .bytes = bytes,
-       .deadline = Clock::now() + std::min<Clock::duration>(patience, kMaxQueueWait),
-       .reply = std::move(release_and_reply)});
+      {.context = std::move(context),
+       .request = request,
+       .deadline = deadline,
+       .reply = [this, &method, began, share = *share, reply = std::move(reply)](Answer answer) {
+         queued_bytes_.Return(share);
+         node_.metrics().CountCall(method, answer.status().code(), began);
+         reply(std::move(answer));
+       }});
+}
+
+void Api::CountRefusal(const pb::MethodDescriptor& method, const absl::Status& status) {
+  node_.metrics().CountCall(method, status.code(), Clock::now());
 }
 
 }  // namespace detent::server

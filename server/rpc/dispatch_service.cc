@@ -4,11 +4,17 @@
 #include <mutex>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "absl/random/random.h"
 #include "detent/v1/dispatch.grpc.pb.h"
+#include "server/api/allowance.h"
 #include "server/api/validation.h"
-#include "server/rpc/grpc_status.h"
+#include "server/api/wire.h"
+#include "server/rpc/grpc_access.h"
+#include "server/rpc/grpc_types.h"
 #include "server/rpc/outbox.h"
+#include "server/status_macros.h"
 
 namespace detent::server {
 namespace {
@@ -17,19 +23,74 @@ constexpr size_t kCongestedBytes = 8 * kMiB;
 // Only a worker that sends without ever reading gets this far.
 constexpr size_t kOverflowBytes = 1024 * kMiB;
 
-// The engine may hold on to it as a link after gRPC is done with it as a reactor.
-class WorkStream : public grpc::ServerBidiReactor<v1::WorkRequest, v1::WorkResponse>,
-                   public WorkerLink {
+constexpr char kWorkRoute[] = "/detent.v1.Dispatch/Work";
+
+using WorkReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, v1::WorkResponse>;
+
+absl::Status CheckPlace(const Pass& pass, const std::string& ns, const v1::Hello& hello) {
+  RETURN_IF_ERROR(pass.CheckNamespace(ns));
+  for (const std::string& handler : hello.handlers()) RETURN_IF_ERROR(pass.CheckHandler(handler));
+  return absl::OkStatus();
+}
+
+absl::Status ParseWork(const grpc::ByteBuffer& buffer, v1::WorkRequest& request) {
+  const FlatBytes bytes(buffer);
+  RETURN_IF_ERROR(
+      Weigh(*v1::WorkRequest::descriptor(), bytes.view(), kDefaultQueuedBytes).status());
+  return ParseWire(bytes.view(), request);
+}
+
+class RefusedStream : public WorkReactor {
  public:
-  static WorkStream* Open(Engine& engine) {
-    const auto stream = std::make_shared<WorkStream>(engine);
+  explicit RefusedStream(const absl::Status& status) { Finish(ToGrpc(status)); }
+  void OnDone() override { delete this; }
+};
+
+// What the guard has let in.
+struct Entrant {
+  Credentials credentials;
+  Pass pass;
+  std::string peer;
+  // When it is sent on, if it can resume.
+  Clock::time_point too_old;
+};
+
+// The engine may hold on to it as a link after gRPC is done with it as a reactor.
+class WorkStream : public WorkReactor, public WorkerLink {
+ public:
+  // Returns its place in `open_streams` when it ends.
+  static std::shared_ptr<WorkStream> Open(Engine& engine, Allowance& open_streams,
+                                          Entrant entrant) {
+    auto stream = std::make_shared<WorkStream>(engine, open_streams, std::move(entrant));
     stream->self_ = stream;
     stream->StartSendInitialMetadata();
     stream->StartRead(&stream->incoming_);
-    return stream.get();
+    return stream;
   }
 
-  explicit WorkStream(Engine& engine) : engine_(engine) {}
+  WorkStream(Engine& engine, Allowance& open_streams, Entrant entrant)
+      : engine_(engine), open_streams_(open_streams), entrant_(std::move(entrant)) {}
+
+  void Review(const Guard& guard, Clock::time_point now) {
+    std::unique_lock lock(mutex_);
+    if (closing_) return;
+    const WorkerPtr worker = worker_;
+    lock.unlock();
+    const absl::StatusOr<Pass> pass = guard.Check(kWorkRoute, entrant_.credentials);
+    absl::Status status = pass.status();
+    if (!worker) {
+      if (now > opened_ + kMaxHelloWait) {
+        status.Update(absl::AbortedError("hello: it did not come in time; connect again"));
+      }
+      if (!status.ok()) Close(status);
+      return;
+    }
+    if (status.ok()) status = CheckPlace(*pass, worker->ns, worker->hello);
+    if (worker->hello.resumable() && now > entrant_.too_old) {
+      status.Update(absl::UnavailableError("the stream has reached the maximum connection age"));
+    }
+    if (!status.ok()) engine_.Disconnect(worker, status);
+  }
 
   void Send(v1::WorkResponse response) override {
     std::unique_lock lock(mutex_);
@@ -54,16 +115,8 @@ class WorkStream : public grpc::ServerBidiReactor<v1::WorkRequest, v1::WorkRespo
       worker_ ? engine_.Leave(worker_) : Close(absl::OkStatus());
       return;
     }
-    const absl::Status validity = ValidateWork(incoming_, /*is_first=*/!worker_);
-    if (!worker_ && validity.ok()) {
-      worker_ = std::make_shared<Worker>(Worker{.ns = incoming_.namespace_(),
-                                                .hello = std::move(*incoming_.mutable_hello()),
-                                                .link = self_});
-      engine_.Join(worker_);
-    }
-    if (worker_) engine_.Hear(worker_, std::move(incoming_));
-    if (!validity.ok()) {
-      Close(validity);
+    if (const absl::Status status = Hear(); !status.ok()) {
+      Close(status);
       return;
     }
     // Under the mutex, because no read may start after Finish.
@@ -85,11 +138,38 @@ class WorkStream : public grpc::ServerBidiReactor<v1::WorkRequest, v1::WorkRespo
   }
 
   void OnDone() override {
-    if (const WorkerPtr worker = std::move(worker_)) engine_.Leave(worker);
+    if (const WorkerPtr worker = SetWorker(nullptr)) engine_.Leave(worker);
+    open_streams_.Return(1);
     const auto last_reference = std::move(self_);
   }
 
  private:
+  absl::Status Hear() {
+    v1::WorkRequest request;
+    RETURN_IF_ERROR(ParseWork(incoming_, request));
+    incoming_.Clear();
+    // The sound results of a faulty message still count.
+    absl::Status validity = ValidateWork(request, /*is_first=*/!worker_);
+    if (!worker_) {
+      RETURN_IF_ERROR(validity);
+      RETURN_IF_ERROR(CheckPlace(entrant_.pass, request.namespace_(), request.hello()));
+      const auto worker = std::make_shared<Worker>(
+          Worker{.ns = request.namespace_(),
+                 .hello = std::move(*request.mutable_hello()),
+                 .link = self_,
+                 .author = {.name = entrant_.pass.caller()->name, .peer = entrant_.peer}});
+      engine_.Join(worker);
+      SetWorker(worker);
+    }
+    engine_.Hear(worker_, std::move(request));
+    return validity;
+  }
+
+  WorkerPtr SetWorker(WorkerPtr worker) {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(worker_, std::move(worker));
+  }
+
   // These need the mutex.
   void Abandon(absl::Status status) {
     outbox_ = {};
@@ -113,10 +193,14 @@ class WorkStream : public grpc::ServerBidiReactor<v1::WorkRequest, v1::WorkRespo
   }
 
   Engine& engine_;
-  // Only the reading side and OnDone touch these three.
+  Allowance& open_streams_;
+  const Entrant entrant_;
+  const Clock::time_point opened_ = Clock::now();
+  // Only the reading side and OnDone touch these two.
   std::shared_ptr<WorkStream> self_;
+  grpc::ByteBuffer incoming_;
+  // They alone set this, under the mutex.
   WorkerPtr worker_;
-  v1::WorkRequest incoming_;
 
   std::atomic<bool> congested_ = false;
   std::mutex mutex_;
@@ -128,23 +212,64 @@ class WorkStream : public grpc::ServerBidiReactor<v1::WorkRequest, v1::WorkRespo
   bool finished_ = false;
 };
 
-class DispatchService : public v1::Dispatch::CallbackService {
+// Takes raw bytes, to weigh them before they are parsed.
+class RawDispatchService : public DispatchService, private v1::Dispatch::Service {
  public:
-  explicit DispatchService(Engine& engine) : engine_(engine) {}
+  RawDispatchService(Engine& engine, const Guard& guard, absl::Duration max_age)
+      : engine_(engine), guard_(guard), max_age_(max_age) {
+    MarkMethodRawCallback(
+        0, new grpc::internal::CallbackBidiHandler<grpc::ByteBuffer, v1::WorkResponse>(
+               [this](const grpc::CallbackServerContext* context) { return Open(*context); }));
+  }
 
-  grpc::ServerBidiReactor<v1::WorkRequest, v1::WorkResponse>* Work(
-      grpc::CallbackServerContext* /*context*/) override {
-    return WorkStream::Open(engine_);
+  grpc::Service& service() override { return *this; }
+
+  void ReviewStreams() override {
+    std::unique_lock lock(mutex_);
+    std::erase_if(streams_, [](const auto& stream) { return stream.expired(); });
+    const std::vector<std::weak_ptr<WorkStream>> streams = streams_;
+    lock.unlock();
+    const Clock::time_point now = Clock::now();
+    for (const std::weak_ptr<WorkStream>& weak : streams) {
+      if (const auto stream = weak.lock()) stream->Review(guard_, now);
+    }
   }
 
  private:
+  WorkReactor* Open(const grpc::CallbackServerContext& context) {
+    Credentials credentials = CredentialsOf(context);
+    absl::StatusOr<Pass> pass = guard_.Check(kWorkRoute, credentials);
+    if (!pass.ok()) return new RefusedStream(pass.status());
+    if (!open_streams_.Take(1)) return new RefusedStream(Overloaded("workers"));
+    const std::shared_ptr<WorkStream> stream = WorkStream::Open(
+        engine_, open_streams_,
+        {std::move(credentials), *std::move(pass), PeerOf(context), ChooseEndOfStream()});
+    const std::scoped_lock lock(mutex_);
+    streams_.push_back(stream);
+    return stream.get();
+  }
+
+  // Workers that came together leave apart. They leave after gRPC has retired their connection,
+  // which is up to a tenth late, so that a channel that is kept looks the name up again.
+  [[nodiscard]] Clock::time_point ChooseEndOfStream() const {
+    if (max_age_ == absl::ZeroDuration()) return Clock::time_point::max();
+    return Clock::now() +
+           absl::ToChronoMilliseconds(max_age_ * absl::Uniform(absl::BitGen(), 1.1, 1.3));
+  }
+
   Engine& engine_;
+  const Guard& guard_;
+  const absl::Duration max_age_;
+  Allowance open_streams_{kMaxWorkerStreams};
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<WorkStream>> streams_;  // Guarded by mutex_.
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeDispatchService(Engine& engine) {
-  return std::make_unique<DispatchService>(engine);
+std::unique_ptr<DispatchService> DispatchService::Make(Engine& engine, const Guard& guard,
+                                                       absl::Duration max_age) {
+  return std::make_unique<RawDispatchService>(engine, guard, max_age);
 }
 
 }  // namespace detent::server

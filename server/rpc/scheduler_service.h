@@ -9,6 +9,8 @@
 namespace detent::server {
 
 // Serves every method of the Scheduler service through `api`, with no code for any one of them.
-std::unique_ptr<grpc::Service> MakeSchedulerService(Api& api);
+// While `max_unsent_bytes` of answers wait for their callers, large answers to queries are shed.
+std::unique_ptr<grpc::Service> MakeSchedulerService(Api& api, const Guard& guard,
+                                                    size_t max_unsent_bytes);
 
 }  // namespace detent::server

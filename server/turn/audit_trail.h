@@ -18,7 +18,7 @@ struct Author {
 // The audit records of one turn.
 class AuditTrail {
  public:
-  // For a call that succeeded. It leaves out dry runs, and definitions that were already so.
+  // For a call that succeeded. It leaves out dry runs, and jobs that were already scheduled so.
   void Record(const Author& author, const google::protobuf::Message& request,
               const google::protobuf::Message& response);
 
