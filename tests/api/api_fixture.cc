@@ -190,9 +190,10 @@ void ApiTest::Rewind(absl::Duration span) {
 
 Texts ApiTest::Snapshot() {
   Texts rows;
-  for (const char* table : {"job_details", "triggers", "simple_triggers", "cron_triggers",
-                            "simprop_triggers", "calendars", "paused_trigger_grps",
-                            "paused_job_grps", "job_listeners", "fired_triggers", "fire_history"}) {
+  for (const char* table :
+       {"job_details", "triggers", "simple_triggers", "cron_triggers", "simprop_triggers",
+        "calendars", "paused_trigger_grps", "paused_job_grps", "job_listeners", "fired_triggers",
+        "fire_history", "backfills", "backfill_times"}) {
     for (const std::string& row :
          sql().Column(StrCat("SELECT t::text FROM qrtz_", table, " t ORDER BY 1"))) {
       rows.push_back(StrCat(table, row));

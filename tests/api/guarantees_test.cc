@@ -60,6 +60,12 @@ std::vector<Mutation> EveryMutation(const std::string& fire_id) {
        "condition: LISTENER_CONDITION_FAILED }",
        Answer<v1::JobListener>},
       {"DeleteJobListener", "name: 'l'", Answer<Empty>},
+      {"Apply",
+       "jobs { job { name: 'b' handler: 'work' } triggers { cron { expression: '@hourly' } } }",
+       Answer<v1::ApplyResponse>},
+      {"Backfill", "name: 'b' start_time " + Stamp(FromNow(-Hours(3))),
+       Answer<v1::BackfillResponse>},
+      {"CancelBackfill", "backfill_id: '1'", Answer<v1::CancelBackfillResponse>},
       {"UnscheduleTrigger", "name: 'a'", Answer<v1::UnscheduleTriggerResponse>},
       {"DeleteJob", "name: 'b'", Answer<Empty>},
   };

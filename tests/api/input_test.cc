@@ -267,18 +267,44 @@ std::vector<BadRequest> BadCalls() {
       {"PreviewSchedule", "trigger { cron { expression: '@daily' } } after { nanos: -1 }", "after"},
       {"PreviewSchedule", "trigger { cron { expression: '@daily' } calendar_name: 'none' }", "none",
        kNotFound},
+      {"Explain", "name: 'job' time " + Stamp(kFuture), "time"},
+      {"Explain", "name: 'job' time { seconds: 9223372036854775807 }", "time"},
+      {"Explain", "name: 'job' time_zone: 'Europe/Berln'", "did you mean \"Europe/Berlin\""},
+      {"ListUpcoming", "job_name: 'none'", "none", kNotFound},
+      {"ListUpcoming", "max_times_per_trigger: -1", "max_times_per_trigger"},
+      {"ListUpcoming", "start_time { seconds: 9 } end_time { seconds: 8 }", "end_time"},
+      {"ListWorkers", R"(handler: 'a\0b')", "handler"},
+      {"Backfill", "name: 'job'", "start_time"},
+      {"Backfill", "name: 'job' start_time {}", "has no time"},
+      {"Backfill", "name: 'job' start_time " + Stamp(kFuture), "future"},
+      {"Backfill", "name: 'job' start_time {} parallelism: 101", "parallelism"},
+      {"Backfill", "name: 'none' start_time {}", "none", kNotFound},
+      {"Backfill", "name: 'other' start_time {}", "no trigger", kFailedPrecondition},
+      {"Backfill", "name: 'other' start_time {} trigger_name: 'job'", "belongs to job"},
+      {"GetBackfill", "backfill_id: 'nonsense'", "backfill_id"},
+      {"GetBackfill", "backfill_id: '7' start_index: -1", "start_index"},
+      {"CancelBackfill", "backfill_id: '7'", "backfill_id", kNotFound},
+      {"Apply", "prune: true", "manifest_set"},
+      {"Apply", "jobs {}", "jobs[0].job.name"},
+      {"Apply", "calendars { name: 'c' holiday { dates: '2030-02-30' } }", "calendars[0].holiday"},
+      {"Apply", "listeners { name: 'l' job_name: 'job' }", "listeners[0].target_job_name"},
+      {"Apply", Repeat("calendars { name: 'c' annual { days: '12-25' } } ", 2),
+       "calendars[1].name"},
+      {"Apply", Repeat("jobs { job { name: 'j' handler: 'h' durable: true } } ", 2),
+       "jobs[1].job.name"},
+      {"Apply", Repeat("jobs {} ", 20'001), "the limit is 20000"},
   };
   for (const char* method :
-       {"GetJob", "DeleteJob", "TriggerJob", "PauseJob", "ResumeJob", "GetTrigger", "ResetTrigger",
-        "UnscheduleTrigger", "PauseTrigger", "ResumeTrigger", "GetCalendar", "DeleteCalendar",
-        "DeleteJobListener"}) {
+       {"Explain", "GetJob", "DeleteJob", "TriggerJob", "PauseJob", "ResumeJob", "GetTrigger",
+        "ResetTrigger", "UnscheduleTrigger", "PauseTrigger", "ResumeTrigger", "GetCalendar",
+        "DeleteCalendar", "DeleteJobListener"}) {
     cases.push_back({method, "", "name"});
     cases.push_back({method, R"(name: 'job\0')", "name"});
     cases.push_back({method, "name: 'none'", "none", kNotFound});
     cases.push_back({method, "name: 'job' namespace: 'unused'", "job", kNotFound});
   }
-  for (const char* method :
-       {"ListJobs", "ListTriggers", "ListFired", "ListCalendars", "ListJobListeners"}) {
+  for (const char* method : {"ListJobs", "ListTriggers", "ListFired", "ListCalendars",
+                             "ListJobListeners", "ListUpcoming", "ListBackfills", "ListWorkers"}) {
     cases.push_back({method, "page_size: -1", "page_size"});
     cases.push_back({method, "page_token: 'nonsense'", "page_token"});
   }

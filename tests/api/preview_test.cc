@@ -3,54 +3,18 @@
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/time_util.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
 #include <regex>
-#include <set>
 
 #include "tests/api/api_fixture.h"
+#include "tests/schedule/vectors.h"
 
 namespace detent::test {
 namespace {
 
 using google::protobuf::util::TimeUtil;
-using Json = nlohmann::json;
+using schedule::ForEachLine;
+using schedule::Json;
 using PreviewTest = ApiTest;
-
-std::vector<Json> ReadVectors(const std::string& kind) {
-  std::ifstream file(StrCat(VECTORS_PATH "/", kind, ".jsonl"));
-  std::vector<Json> lines;
-  for (std::string line; std::getline(file, line);) lines.push_back(Json::parse(line));
-  EXPECT_THAT(lines, testing::Not(IsEmpty()));
-  return lines;
-}
-
-// Respells a vector's trigger or calendar in the API's JSON. `outer` names the fields that stay
-// outside the message of its type.
-Json Respell(const Json& flat, const std::set<std::string>& outer) {
-  static const Texts kDays = {"", "SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"};
-  if (flat.is_null()) return flat;
-  Json message;
-  Json& inner = message[flat["type"].get<std::string>()] = Json::object();
-  for (const auto& [key, value] : flat.items()) {
-    if (outer.contains(key)) {
-      message[key] = key == "base" ? Respell(value, outer) : value;
-    } else if (key == "days_of_week") {
-      for (const size_t day : value) inner[key].push_back(kDays.at(day));
-    } else if (key == "unit") {
-      inner[key] = "UNIT_" + value.get<std::string>();
-    } else if (key == "repeat_interval_ms") {
-      inner["interval"] = TimeUtil::ToString(TimeUtil::MillisecondsToDuration(value));
-    } else if (key.starts_with("range_")) {
-      inner[key.substr(6) + "_time_of_day"] = value;
-    } else if (key == "skip_day_if_hour_does_not_exist") {
-      inner[key] = value == true && flat["preserve_hour_of_day"] == true;
-    } else if (key != "type" && key != "preserve_hour_of_day" && value != -1) {
-      inner[key] = value;
-    }
-  }
-  return message;
-}
 
 v1::PreviewScheduleRequest RequestOf(const Json& line) {
   Json json;
@@ -60,8 +24,8 @@ v1::PreviewScheduleRequest RequestOf(const Json& line) {
     json["after"] = line["after"];
     json["count"] = 8;
   } else {
-    json["trigger"] = Respell(line["trigger"], {"start_time", "end_time"});
-    json["calendar"] = Respell(line.value("calendar", Json()), {"time_zone", "base"});
+    json["trigger"] = schedule::TriggerIn(line);
+    json["calendar"] = schedule::CalendarIn(line);
     json["after"] = line["trigger"]["start_time"];
   }
   v1::PreviewScheduleRequest request;
@@ -76,13 +40,13 @@ v1::PreviewScheduleRequest RequestOf(const Json& line) {
 TEST_F(PreviewTest, GivesTheTimesOfEveryVector) {
   for (const char* kind : {"cron", "cron_dst", "simple", "calendar_interval", "daily_time_interval",
                            "calendars", "quartz_bugs"}) {
-    for (const Json& line : ReadVectors(kind)) {
+    ForEachLine(kind, [&](const Json& line) {
       const auto reply = api().Call<v1::PreviewScheduleResponse>(RequestOf(line));
-      ASSERT_THAT(reply.status(), IsOk()) << line;
+      ASSERT_THAT(reply.status(), IsOk());
       Texts times;
       for (const auto& time : reply->fire_times()) times.push_back(TimeUtil::ToString(time));
-      EXPECT_EQ(times, line["fire_times"].get<Texts>()) << line;
-    }
+      EXPECT_EQ(times, line["fire_times"].get<Texts>());
+    });
   }
   EXPECT_THAT(Snapshot(), IsEmpty());
 }
@@ -92,15 +56,14 @@ TEST_F(PreviewTest, RefusesEveryFaultyExpressionThatIsNotLawfulHere) {
   const std::regex lawful(
       R"(@daily|@hourly|\S+ (1?\d|2[0-3]|\D\S*) [^0 ]\S* \S+ \S+|(\S+ ){3}\* \* \*)");
   for (const char* kind : {"cron_invalid", "cron_accepted_malformed"}) {
-    for (const Json& line : ReadVectors(kind)) {
+    ForEachLine(kind, [&](const Json& line) {
       const std::string expression = line["expression"];
       v1::PreviewScheduleRequest request;
       *request.mutable_trigger() = Cron(expression);
       EXPECT_THAT(api().Call(request), std::regex_match(expression, lawful)
                                            ? IsOk()
-                                           : IsStatus(kInvalidArgument, "trigger.cron.expression"))
-          << line;
-    }
+                                           : IsStatus(kInvalidArgument, "trigger.cron.expression"));
+    });
   }
 }
 
@@ -114,6 +77,22 @@ TEST_F(PreviewTest, ShowsTenTimesFromNowUnlessAsked) {
   EXPECT_THAT(
       Ask<v1::PreviewScheduleResponse>("PreviewSchedule", trigger + "count: 1000").fire_times(),
       SizeIs(1000));
+}
+
+TEST_F(PreviewTest, SaysHowItReadTheSchedule) {
+  const auto reply = Ask<v1::PreviewScheduleResponse>(
+      "PreviewSchedule",
+      "trigger { cron { expression: '30 2 */2 * *' time_zone: 'europe/berlin' } "
+      "} after " +
+          Stamp(absl::FromUnixSeconds(1'893'456'000)));
+  EXPECT_THAT(reply, Has(R"pb(dialect: CRON_DIALECT_UNIX
+                              time_zone: "Europe/Berlin"
+                              clock_changes { shift { seconds: 3600 } }
+                              clock_changes { shift { seconds: -3600 } })pb"));
+  EXPECT_THAT(reply.schedule_text(), HasSubstr("At 02:30 on every 2nd day"));
+  EXPECT_THAT(reply.notes(), ElementsAre(HasSubstr("starts again every month")));
+  Put(Schedule("job", Cron("0 0 9 ? * MON")));
+  EXPECT_EQ(GetTrigger("job").schedule_text(), "At 09:00 on Monday (UTC)");
 }
 
 TEST_F(PreviewTest, TheNumberOfFieldsChoosesTheDialect) {

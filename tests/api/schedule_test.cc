@@ -391,5 +391,14 @@ TEST_F(BatchTest, LaterRequestsSeeEarlierOnes) {
                      triggers { name: 'second' job_name: 'job' })"));
 }
 
+TEST_F(BatchTest, AJobWithThousandsOfTriggersIsDeletedInStepsAndAnsweredOnce) {
+  Put(ScheduleMany("job", At(kFuture), 5000));
+  const int64_t turns = sql().Number("SELECT count(*) FROM qrtz_events");
+  Do("DeleteJob", "name: 'job' request_id: 'id'");
+  EXPECT_THAT(Snapshot(), IsEmpty());
+  EXPECT_EQ(sql().Number("SELECT count(*) FROM qrtz_events"), turns + 3);
+  Do("DeleteJob", "name: 'job' request_id: 'id'");
+}
+
 }  // namespace
 }  // namespace detent::test

@@ -1,12 +1,10 @@
 // Every line of vectors/, through the API's messages.
+#include "tests/schedule/vectors.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <array>
-#include <cstdlib>
-#include <fstream>
-#include <functional>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,19 +20,7 @@
 namespace detent::schedule {
 namespace {
 
-using Json = nlohmann::json;
 using testing::HasSubstr;
-
-void ForEachLine(const std::string& kind, const std::function<void(const Json&)>& check) {
-  const char* const other = std::getenv("DETENT_VECTORS");
-  std::ifstream file(absl::StrCat(other != nullptr ? other : VECTORS_PATH, "/", kind, ".jsonl"));
-  int lines = 0;
-  for (std::string line; std::getline(file, line); ++lines) {
-    SCOPED_TRACE(line);
-    EXPECT_NO_THROW(check(Json::parse(line)));
-  }
-  EXPECT_GT(lines, 0);
-}
 
 std::string Text(const Json& value) { return value.get<std::string>(); }
 
@@ -46,63 +32,10 @@ Times Expected(const Json& line) {
   return AtEach(line["fire_times"].get<std::vector<std::string>>());
 }
 
-void NameWeekdays(Json& fields) {
-  if (fields.contains("days_of_week")) {
-    for (Json& day : fields["days_of_week"]) {
-      day = std::string(kWeekdayNames.at(day.get<size_t>() - 1));
-    }
-  }
-}
+v1::Trigger TriggerOfLine(const Json& line) { return TriggerOf(TriggerIn(line).dump()); }
 
-// Removes a field and returns it, or null.
-Json Take(Json& fields, const std::string& key) {
-  Json value = fields[key];
-  fields.erase(key);
-  return value;
-}
-
-v1::Trigger ToTrigger(Json fields) {
-  Json trigger;
-  trigger["start_time"] = Take(fields, "start_time");
-  trigger["end_time"] = Take(fields, "end_time");
-  const std::string type = Text(Take(fields, "type"));
-  if (fields.value("repeat_count", 0) == -1) {
-    fields.erase("repeat_count");
-  }
-  if (const Json interval = Take(fields, "repeat_interval_ms"); !interval.is_null()) {
-    fields["interval"] = std::to_string(interval.get<double>() / 1000) + "s";
-  }
-  if (fields.contains("unit")) {
-    fields["unit"] = "UNIT_" + Text(fields["unit"]);
-  }
-  if (Take(fields, "preserve_hour_of_day") == false) {
-    fields.erase("skip_day_if_hour_does_not_exist");
-  }
-  NameWeekdays(fields);
-  trigger[type] = fields;
-  return TriggerOf(trigger.dump());
-}
-
-Json ToCalendar(Json fields) {
-  if (fields.is_null()) {
-    return fields;
-  }
-  Json calendar;
-  calendar["time_zone"] = Take(fields, "time_zone");
-  calendar["base"] = ToCalendar(Take(fields, "base"));
-  const std::string type = Text(Take(fields, "type"));
-  if (type == "daily") {
-    const Json start = Take(fields, "range_start");
-    const Json end = Take(fields, "range_end");
-    fields.update({{"start_time_of_day", start}, {"end_time_of_day", end}});
-  }
-  NameWeekdays(fields);
-  calendar[type] = fields;
-  return calendar;
-}
-
-std::string CalendarIn(const Json& line) {
-  const Json calendar = ToCalendar(line.value("calendar", Json()));
+std::string CalendarOfLine(const Json& line) {
+  const Json calendar = CalendarIn(line);
   return calendar.is_null() ? "" : calendar.dump();
 }
 
@@ -114,7 +47,7 @@ void CheckCron(const Json& line) {
 
 void CheckTrigger(const Json& line) {
   const absl::Time before = At(Text(line["trigger"]["start_time"])) - absl::Milliseconds(1);
-  EXPECT_EQ(Must(Preview(Normalized(ToTrigger(line["trigger"])), CompiledCalendar(CalendarIn(line)),
+  EXPECT_EQ(Must(Preview(Normalized(TriggerOfLine(line)), CompiledCalendar(CalendarOfLine(line)),
                          before, 10)),
             Expected(line));
 }
@@ -129,10 +62,10 @@ v1::Misfire ToMisfire(const Json& line) {
 }
 
 void CheckMisfire(const Json& line) {
-  v1::Trigger trigger = ToTrigger(line["trigger"]);
+  v1::Trigger trigger = TriggerOfLine(line);
   trigger.set_misfire(ToMisfire(line));
   const absl::Time now = At(Text(line["now"]));
-  Timeline timeline = TimelineOf(trigger, now, CalendarIn(line));
+  Timeline timeline = TimelineOf(trigger, now, CalendarOfLine(line));
   Progress progress{.next = OptionalTime(line["stored"]["next_fire_time"]),
                     .times_triggered = line["stored"].value("times_triggered", 0)};
 
