@@ -35,8 +35,9 @@ class Member {
   Answer Call(const std::string& method, const Request& request) {
     const auto answer = std::make_shared<std::promise<Answer>>();
     std::future<Answer> future = answer->get_future();
-    api_.Call(*Api::Service().FindMethodByName(method), std::make_shared<Request>(request),
-              kMaxQueueWait, [answer](Answer given) { answer->set_value(std::move(given)); });
+    const auto& rpc = *Api::Service().FindMethodByName(method);
+    api_.Call(rpc, {.pass = Guard().Check(RouteOf(rpc), {}).value()}, request.SerializeAsString(),
+              [answer](Answer given) { answer->set_value(std::move(given)); });
     return future.get();
   }
 
