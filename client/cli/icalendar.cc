@@ -71,8 +71,10 @@ Unfolded Unfold(const std::string& text, const std::string& file) {
     const bool lists_dates = upper.starts_with("RDATE") || upper.starts_with("EXDATE");
     if (lists_dates && std::ranges::count(line, ',') >= kMaxValuesInAProperty)
       fail(absl::StrCat("this lists over ", kMaxValuesInAProperty, " dates; split the line"));
-    // libical knows the words of a rule only in capitals.
-    absl::StrAppend(&unfolded.text, upper.starts_with("RRULE") ? upper : line, "\n");
+    // libical knows some names, and the words of a rule, only in capitals.
+    const size_t capitals =
+        upper.starts_with("RRULE") ? line.size() : std::min(line.find_first_of(":;"), line.size());
+    absl::StrAppend(&unfolded.text, upper.substr(0, capitals), line.substr(capitals), "\n");
   }
   if (!open.empty()) throw Failure(file + " is cut short: END:" + open.back() + " is missing");
   return unfolded;
@@ -132,7 +134,7 @@ class Event {
       for (const char* name : {"DTSTART", "DTEND", "DURATION", "RRULE", "RDATE", "EXDATE", "EXRULE",
                                "RECURRENCE-ID"}) {
         if (absl::StrContains(text, name))
-          Fail(absl::StrCat("has a ", name, " that cannot be read; dates look like 20301225"));
+          Fail(absl::StrCat("has a faulty ", name, "; dates look like 20301225"));
       }
     }
     if (First(ICAL_EXRULE_PROPERTY) != nullptr) Fail("has an EXRULE; list those days as EXDATE");
@@ -271,12 +273,20 @@ class DayFinder {
 
   void Repeat(const Event& event, icalrecurrencetype rule, const icaltimetype& start,
               std::set<absl::CivilSecond>& starts) {
-    if (rule.freq < ICAL_DAILY_RECURRENCE) event.Fail("repeats more often than daily");
+    const auto several = [](const short* values) { return values[1] != ICAL_RECURRENCE_ARRAY_MAX; };
+    if (rule.freq < ICAL_DAILY_RECURRENCE || several(rule.by_hour) || several(rule.by_minute) ||
+        several(rule.by_second))
+      event.Fail("repeats more often than daily");
     // Without zones, so that a repetition keeps its local time.
     std::optional<absl::CivilSecond> end;
     if (icaltime_is_null_time(rule.until) == 0)
       end = BesideStart(rule.until, start) + (rule.until.is_date != 0 ? 86399 : 0);
     rule.until = icaltime_null_time();
+    if (rule.count == 0) {
+      // Or libical would search centuries for a day that never comes.
+      rule.until = icaltime_from_day_of_year(1, static_cast<int>(options_.until.year()) + 2);
+      cut_ = cut_ || !end;
+    }
     icaltimetype floating = start;
     floating.zone = nullptr;
     const std::unique_ptr<icalrecur_iterator, decltype(&icalrecur_iterator_free)> repetitions(

@@ -145,7 +145,7 @@ class CliIcalendarTest : public CliTest {
   // In `events`, a space ends a line and a bar ends an event.
   Words Import(const std::string& events, const Words& flags = {}) {
     const std::string text =
-        "BEGIN:VCALENDAR VERSION:2.0 X-WR-TIMEZONE:Europe/Berlin BEGIN:VEVENT " +
+        "BEGIN:VCALENDAR VERSION:2.0 x-wr-timezone:Europe/Berlin BEGIN:VEVENT " +
         absl::StrReplaceAll(events, {{"|", " END:VEVENT BEGIN:VEVENT "}}) +
         " END:VEVENT END:VCALENDAR ";
     Words words = {"calendar", "import", "days",
@@ -162,6 +162,7 @@ TEST_F(CliIcalendarTest, EventsBecomeTheirDays) {
     Words flags;
   } cases[] = {
       {day + "DTEND;VALUE=DATE:20300102 DESCRIPTION:", "2030-01-01"},
+      {"dtstart;value=date:20300101 rrule:freq=daily;count=2", "2030-01-01 2030-01-02"},
       {"DTSTART:203\r\t00101", "2030-01-01"},
       {day + "DTEND;VALUE=DATE:20300103", "2030-01-01 2030-01-02"},
       {day + "DURATION:P2D RRULE:FREQ=YEARLY;COUNT=2",
@@ -210,10 +211,10 @@ TEST_F(CliIcalendarTest, WhatCannotBeKeptIsRefusedWithItsLine) {
   } cases[] = {
       {"DTSTART:20300505T100000Z", ":7: event \"Bad\" takes only part of a day"},
       {"DTSTART;VALUE=DATE:20300230", "not a date in the calendar"},
-      {"DTSTART;VALUE=DATE:soon", "DTSTART that cannot be read"},
+      {"DTSTART;VALUE=DATE:soon", "faulty DTSTART"},
       {"UID:x", "has no DTSTART"},
       {"DTSTART;VALUE=DATE:20300505 DTEND;VALUE=DATE:20300504", "ends before it starts"},
-      {"DTSTART;VALUE=DATE:20300505 RRULE:FREQ=SOMETIMES", "RRULE that cannot be read"},
+      {"DTSTART;VALUE=DATE:20300505 RRULE:FREQ=SOMETIMES", "faulty RRULE"},
       {"DTSTART;VALUE=DATE:20300505 RRULE:FREQ=SECONDLY", "more often than daily"},
       {"DTSTART;VALUE=DATE:20300505 DTEND;VALUE=DATE:29000101", "over 50000"},
       {"BEGIN:VALARM", ":10: END:VALARM is missing"},
