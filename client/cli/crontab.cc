@@ -184,7 +184,9 @@ class CrontabReader {
         crontab_.lines.push_back(Entry(line));
       }
     } catch (const Failure& refusal) {
-      crontab_.refused.push_back({.line = number, .text = refusal.what()});
+      // Pasted text brings them along, and they cannot be seen.
+      const char* hint = absl::StrContains(line, "\u00A0") ? " (it has a no-break space)" : "";
+      crontab_.refused.push_back({.line = number, .text = absl::StrCat(refusal.what(), hint)});
     }
     if (crontab_.lines.size() > kMaxCronLines)
       throw Failure(absl::StrCat("the crontab has over ", kMaxCronLines, " commands; split it"));

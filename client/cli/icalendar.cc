@@ -34,8 +34,8 @@ struct Unfolded {
   std::vector<int> event_lines;
 };
 
-// Joins folded lines, and refuses what libical would cut short or pass over.
-Unfolded Unfold(const std::string& text, const std::string& file) {
+// Each with the number of its first line.
+std::vector<std::pair<int, std::string>> JoinFoldedLines(const std::string& text) {
   std::vector<std::pair<int, std::string>> lines;
   int number = 0;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) {
@@ -47,9 +47,14 @@ Unfolded Unfold(const std::string& text, const std::string& file) {
       lines.emplace_back(number, line);
     }
   }
+  return lines;
+}
+
+// Also refuses what libical would cut short or pass over.
+Unfolded Unfold(const std::string& text, const std::string& file) {
   Unfolded unfolded;
   std::vector<std::string> open;
-  for (auto& [line_number, line] : lines) {
+  for (auto& [line_number, line] : JoinFoldedLines(text)) {
     const auto fail = [&, place = line_number](const std::string& problem) {
       throw Failure(absl::StrCat(file, ":", place, ": ", problem));
     };

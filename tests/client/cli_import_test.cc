@@ -118,6 +118,7 @@ TEST_F(CliCrontabTest, EachLineThatIsNotCarriedOverIsNamed) {
                {"0 0 9 * * ? x", "more than five"},
                {"0 0 * * * -n x", "option for cron"},
                {"0 0 * * *", "neither"},
+               {"@daily\u00A0x", "no-break space"},
                {"export A=b", "neither"}};
   std::string crontab;
   for (const auto& [line, reason] : cases) crontab += line + "\n";
@@ -127,8 +128,8 @@ TEST_F(CliCrontabTest, EachLineThatIsNotCarriedOverIsNamed) {
     EXPECT_THAT(finished.output, ContainsRegex("my.cron:" + std::to_string(i + 1) +
                                                ": not carried over: [^\n]*" + cases[i].reason));
   }
-  EXPECT_THAT(finished.output, AllOf(HasSubstr("Line 11: no mail"),
-                                     HasSubstr("my.cron:14: not carried over: CRON_TZ")));
+  EXPECT_THAT(finished.output, AllOf(HasSubstr("Line 12: no mail"),
+                                     HasSubstr("my.cron:15: not carried over: CRON_TZ")));
   EXPECT_THAT(Sh("detent apply -f my.jobs.yaml"), ContainsRegex("job kept-.*\nApplied: 1 created"));
   EXPECT_EQ(RunCommand(InShell("detent import crontab my.cron --tz UTC")).exit_code, 4);
 }
