@@ -144,7 +144,7 @@ void StartBackfill(const Invocation& call) {
     Say("Dry run, so nothing was started. " + Tally(record) + ".");
     return;
   }
-  const std::string id(record.backfill_id());
+  const std::string id = absl::StrCat(record.backfill_id());
   if (call.Has("--detach")) {
     if (call.PrintJson(response)) return;
     PrintStanding(record);
