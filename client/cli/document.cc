@@ -15,7 +15,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/failure.h"
@@ -204,26 +203,65 @@ class TreeBuilder final : public YAML::EventHandler {
   std::vector<Value> documents_;
 };
 
-// JSON is YAML, except that it escapes a character beyond U+FFFF as a pair of surrogates.
-std::string WithoutSurrogates(std::string text) {
-  constexpr size_t kPair = 12;
-  if ((!absl::StrContains(text, "\\ud") && !absl::StrContains(text, "\\uD")) ||
-      !nlohmann::json::accept(text)) {
-    return text;
+// Hands JSON to the builder. As YAML it would lose surrogate pairs and keys over 1,024 characters.
+class JsonEvents final : public nlohmann::json::json_sax_t {
+ public:
+  JsonEvents(const std::string& text, TreeBuilder& builder)
+      : text_(text), in_(text), builder_(builder) {}
+
+  // The text must be valid.
+  void Run() { nlohmann::json::sax_parse(in_, this); }
+
+  bool null() override {
+    builder_.OnNull(Here(), YAML::NullAnchor);
+    return true;
   }
-  std::string plain;
-  for (size_t i = 0; i < text.size();) {
-    const std::string start = text[i] == '\\' ? absl::AsciiStrToLower(text.substr(i, 4)) : "";
-    if (start >= "\\ud8" && start <= "\\udb") {
-      plain += nlohmann::json::parse('"' + text.substr(i, kPair) + '"').get<std::string>();
-      i += kPair;
-    } else {
-      plain.append(text, i, start.empty() ? 1 : 2);
-      i += start.empty() ? 1 : 2;
-    }
+  bool boolean(bool value) override { return Scalar(value ? "true" : "false"); }
+  bool number_integer(int64_t value) override { return Scalar(std::to_string(value)); }
+  bool number_unsigned(uint64_t value) override { return Scalar(std::to_string(value)); }
+  bool number_float(double /*value*/, const std::string& text) override { return Scalar(text); }
+  bool string(std::string& text) override { return Scalar(text); }
+  bool key(std::string& text) override { return Scalar(text); }
+  bool start_object(size_t /*size*/) override {
+    builder_.OnMapStart(Here(), "", YAML::NullAnchor, YAML::EmitterStyle::Flow);
+    return true;
   }
-  return plain;
-}
+  bool end_object() override {
+    builder_.OnMapEnd();
+    return true;
+  }
+  bool start_array(size_t /*size*/) override {
+    builder_.OnSequenceStart(Here(), "", YAML::NullAnchor, YAML::EmitterStyle::Flow);
+    return true;
+  }
+  bool end_array() override {
+    builder_.OnSequenceEnd();
+    return true;
+  }
+  bool binary(binary_t& /*bytes*/) override { return false; }
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const nlohmann::json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  bool Scalar(const std::string& text) {
+    builder_.OnScalar(Here(), "", YAML::NullAnchor, text);
+    return true;
+  }
+
+  YAML::Mark Here() {
+    // The parser may have read one character past the value.
+    const int end = static_cast<int>(in_.tellg()) - 1;
+    for (; mark_.pos < end; ++mark_.pos) mark_.line += text_[mark_.pos] == '\n' ? 1 : 0;
+    return mark_;
+  }
+
+  const std::string& text_;
+  std::istringstream in_;
+  TreeBuilder& builder_;
+  YAML::Mark mark_;
+};
 
 // Refuses what the parser would misread, or would hold in memory before any limit applied.
 void Screen(const std::string& text, const TreeBuilder& builder) {
@@ -309,9 +347,13 @@ void Value::Fail(const std::string& problem) const { throw Failure(Place() + ": 
 std::vector<Value> DocumentReader::Read(const std::string& path) {
   TreeBuilder builder(FileLabel(path), used_);
   const std::string text = ReadText(path, kMaxMebibytes);
+  if (nlohmann::json::accept(text)) {
+    JsonEvents(text, builder).Run();
+    return builder.TakeDocuments();
+  }
   Screen(text, builder);
   // Without an end marker, the parser lets a quote that is never closed swallow the rest.
-  std::istringstream in(WithoutSurrogates(text) + "...\n");
+  std::istringstream in(text + "...\n");
   try {
     for (YAML::Parser parser(in); parser.HandleNextDocument(builder);) {
     }

@@ -26,15 +26,17 @@ bool IsPlainWord(const std::string& text) {
          !kSpecial.contains(absl::AsciiStrToLower(text));
 }
 
-// The emitter also replaces noncharacters, such as U+FFFF. Each has one of these pairs of bytes.
-bool EmitterWouldAlter(const std::string& text) {
+// The emitter replaces noncharacters, such as U+FFFF. Each has one of these pairs of bytes.
+// It also leaves DEL unescaped, which YAML forbids.
+bool NeedsBinary(const std::string& text) {
+  if (absl::StrContains(text, '\x7f')) return true;
   return !std::ranges::all_of(text, absl::ascii_isascii) &&
          (!internal::IsUtf8(text) || absl::StrContains(text, "\xBF\xBE") ||
           absl::StrContains(text, "\xBF\xBF") || absl::StrContains(text, "\xEF\xB7"));
 }
 
 void EmitText(const std::string& text, YAML::Emitter& out) {
-  if (EmitterWouldAlter(text)) {
+  if (NeedsBinary(text)) {
     out << YAML::Binary(reinterpret_cast<const unsigned char*>(text.data()), text.size());
     return;
   }
@@ -42,15 +44,19 @@ void EmitText(const std::string& text, YAML::Emitter& out) {
   out << text;
 }
 
+// YAML allows an ordinary key 1,024 characters, and an escape takes several. The emitter sees to
+// text that is longer even without escapes, and if told so too, it writes all later keys that way.
+bool NeedsLongKey(const std::string& key) {
+  return key.size() > 200 && (key.size() <= 1024 || NeedsBinary(key));
+}
+
 void Emit(const Value& value, YAML::Emitter& out) {
   constexpr size_t kMostItemsInALine = 7;
-  // YAML allows an ordinary key 1,024 characters, and an escape takes several.
-  constexpr size_t kLongestOrdinaryKey = 200;
   if (value.kind == Value::Kind::kMap) {
     if (value.children.empty()) out << YAML::Flow;
     out << YAML::BeginMap;
     for (const Value& entry : value.children) {
-      if (entry.key.size() > kLongestOrdinaryKey) out << YAML::LongKey;
+      if (NeedsLongKey(entry.key)) out << YAML::LongKey;
       EmitText(entry.key, out);
       Emit(entry, out);
     }

@@ -46,19 +46,14 @@ std::vector<std::string> Remedies(const v1::Finding& finding, const v1::Job& job
             GroupOption(finding.trigger_group())};
   }
   if (!finding.has_fire()) return {};
-  switch (finding.fire().state()) {
-    case v1::FIRE_STATE_RUNNING:
-      if (cause == v1::CAUSE_BLOCKED) return {"cancel " + fire};
-      return {};
-    case v1::FIRE_STATE_MISSED:
-    case v1::FIRE_STATE_SKIPPED:
-      if (finding.fire().trigger_name().empty()) return {"retry " + fire};
-      return {BackfillArguments(finding.fire())};
-    case v1::FIRE_STATE_SUCCEEDED:
-      return {};
-    default:
-      return {"fired --fire " + fire, "retry " + fire};
-  }
+  const v1::FireState state = finding.fire().state();
+  if (cause == v1::CAUSE_FAILED || cause == v1::CAUSE_CANCELLED || cause == v1::CAUSE_RETRYING)
+    return {"fired --fire " + fire, "retry " + fire};
+  // Here the fire is the run that is, or was, in the way.
+  if (cause == v1::CAUSE_BLOCKED && state == v1::FIRE_STATE_RUNNING) return {"cancel " + fire};
+  if (state != v1::FIRE_STATE_MISSED && state != v1::FIRE_STATE_SKIPPED) return {};
+  return {finding.fire().trigger_name().empty() ? "retry " + fire
+                                                : BackfillArguments(finding.fire())};
 }
 
 void Why(const Invocation& call) {
@@ -122,7 +117,6 @@ void Next(const Invocation& call) {
       table.Print(std::cout);
     }
   }
-  if (response.fires().empty()) NoteIfNoSuchJob(client, request);
   NoteIfCutShort(response);
   if (response.truncated() && response.next_page_token().empty())
     Note(

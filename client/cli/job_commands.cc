@@ -163,14 +163,10 @@ void Preview(const Invocation& call) {
 }
 
 void ListJobs(const Invocation& call) {
-  v1::ListJobsRequest request;
-  request.set_name_prefix(call.Text("PREFIX"));
-  request.set_group(call.Text("--group"));
-  request.set_handler(call.Text("--handler"));
   const absl::TimeZone zone = call.Zone();
   const Client client = call.Connect();
   const v1::ListJobsResponse response =
-      ListUpTo(Limit(call, kDefaultJobs), client, &Client::ListJobs, request);
+      SelectedJobs(call, client, "PREFIX", Limit(call, kDefaultJobs));
   if (call.PrintJson(response)) return;
 
   Table table({"JOB", "HANDLER", "SCHEDULE", "STATE", "NEXT", "NOTE"});
@@ -213,12 +209,8 @@ void ShowJob(const Invocation& call) {
 
 void DeleteMany(const Invocation& call) {
   constexpr int kNamedJobs = 20;
-  v1::ListJobsRequest filter;
-  filter.set_name_prefix(call.Text("--prefix"));
-  filter.set_group(call.Text("--group"));
-  filter.set_handler(call.Text("--handler"));
   const Client client = call.Connect();
-  const v1::ListJobsResponse doomed = ListUpTo(kNoLimit, client, &Client::ListJobs, filter);
+  const v1::ListJobsResponse doomed = SelectedJobs(call, client, "--prefix", kNoLimit);
   const int count = doomed.jobs_size();
   if (count == 0) throw Failure(absl::NotFoundError("no job matches"));
   if (!call.json()) {

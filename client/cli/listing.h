@@ -53,6 +53,16 @@ Response ListUpTo(int limit, const Client& client,
   return all;
 }
 
+// The jobs that `prefix_flag`, --group and --handler select.
+inline v1::ListJobsResponse SelectedJobs(const Invocation& call, const Client& client,
+                                         const std::string& prefix_flag, int limit) {
+  v1::ListJobsRequest request;
+  request.set_name_prefix(call.Text(prefix_flag));
+  request.set_group(call.Text("--group"));
+  request.set_handler(call.Text("--handler"));
+  return ListUpTo(limit, client, &Client::ListJobs, request);
+}
+
 inline v1::ListTriggersResponse TriggersOf(const Client& client, std::string_view job,
                                            std::string_view group, int limit) {
   v1::ListTriggersRequest request;

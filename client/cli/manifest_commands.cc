@@ -131,12 +131,8 @@ std::map<JobKey, std::vector<v1::Trigger>> LiveTriggers(const Invocation& call,
 }
 
 void ExportManifest(const Invocation& call) {
-  v1::ListJobsRequest filter;
-  filter.set_name_prefix(call.Text("PREFIX"));
-  filter.set_group(call.Text("--group"));
-  filter.set_handler(call.Text("--handler"));
   const Client client = call.Connect();
-  const v1::ListJobsResponse jobs = ListUpTo(kNoLimit, client, &Client::ListJobs, filter);
+  const v1::ListJobsResponse jobs = SelectedJobs(call, client, "PREFIX", kNoLimit);
   std::map<JobKey, std::vector<v1::Trigger>> triggers = LiveTriggers(call, client, jobs);
 
   v1::ApplyRequest manifest;

@@ -227,6 +227,8 @@ TEST_F(CliManifestTest, AMistakeIsNamedWithItsLineAndStoresNothing) {
       {"  every: 1h\n  retry: {max_retries: 1,\n          multiplier: 0.5}", ":7: multiplier: "},
   };
   for (const auto& [rest, message] : cases) ExpectRefusal(good + rest, message);
+  ExpectRefusal("{\"jobs\": [\n {\"name\": \"a\",\n  \"retry\": 3\n , \"retry\": 4}]}",
+                ":4: key \"retry\" is given twice; the first is on line 3");
   ExpectRefusal("# nothing\n", "is empty");
   ExpectRefusal(",", "stray comma");
   ExpectRefusal(std::string("\xFF\xFEj\0o\0", 6), "UTF-16");

@@ -72,7 +72,7 @@ TEST_F(CliOperatorTest, NextListsTheComingTimesInOrder) {
   EXPECT_THAT(Detent({"next", "--each", "1"}),
               AllOf(ContainsRegex("soon .*no worker\nSun  2040-01-01 09:00:00 \\+09:00 .* later"),
                     Not(HasSubstr("paused"))));
-  EXPECT_THAT(Detent({"next", "latre"}), HasSubstr("did you mean \"later\"?"));
+  ExpectFailure({"next", "latre"}, 3, "did you mean \"later\"?");
 }
 
 TEST_F(CliOperatorTest, ABackfillShowsEachOutcomeAndRepeatsOnlyWhatFailed) {
