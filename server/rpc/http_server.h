@@ -10,15 +10,12 @@
 #include "server/access/certificates.h"
 #include "server/access/guard.h"
 #include "server/api/api.h"
-#include "server/node/engine.h"
-
-namespace httplib {
-class Server;
-}
 
 namespace detent::server {
 
-// /healthz answers while the process lives, and /readyz while it can serve calls.
+class HttpListener;
+
+// Serves the console, the unary methods of Scheduler as JSON, /metrics, /healthz and /readyz.
 class HttpServer {
  public:
   struct Setup {
@@ -38,11 +35,7 @@ class HttpServer {
 
   static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Setup setup);
 
-  // Port 0 picks a free one.
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(const std::string& host, int port,
-                                                           Engine& engine);
-
-  explicit HttpServer(const std::function<absl::Status()>& check);
+  explicit HttpServer(Setup setup);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
@@ -50,10 +43,8 @@ class HttpServer {
   [[nodiscard]] int port() const { return port_; }
 
  private:
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Listen(
-      const std::string& host, int port, const std::function<absl::Status()>& check);
-
-  std::unique_ptr<httplib::Server> server_;
+  Setup setup_;
+  std::unique_ptr<HttpListener> listener_;
   int port_ = 0;
   std::jthread thread_;
 };
