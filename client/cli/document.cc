@@ -15,8 +15,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/cli/failure.h"
 #include "client/cli/files.h"
 #include "client/cli/text.h"
@@ -279,13 +281,32 @@ void Screen(const std::string& text, const TreeBuilder& builder) {
   }
 }
 
+// What editors and pasting leave behind, on the line at fault or the one before.
+std::string Suspect(const std::string& text, int faulty_line) {
+  std::string suspect;
+  int number = 0;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (++number < faulty_line - 1) continue;
+    if (number > faulty_line) break;
+    const absl::string_view words = absl::StripLeadingAsciiWhitespace(line);
+    const auto blame = [&](const char* what) {
+      suspect = absl::StrCat(" (line ", number, what, ")");
+    };
+    if (line.find('\t') < line.size() - words.size()) blame(" is indented with a tab");
+    if (absl::StrContains(line, "\u00A0")) blame(" has a no-break space");
+    if (absl::StartsWith(words, "```")) blame(" is a Markdown fence");
+    if (absl::StartsWith(words, "//")) blame(" is a // comment");
+  }
+  return suspect;
+}
+
 std::string Reworded(const std::string& complaint) {
   if (complaint == YAML::ErrorMsg::DOC_IN_SCALAR) return "a quote before this is never closed";
   if (complaint == YAML::ErrorMsg::UNKNOWN_ANCHOR || complaint == YAML::ErrorMsg::ALIAS_NOT_FOUND)
     return "* begins an alias, and there is no such anchor; quote a cron expression like '* * * * "
            "*'";
   if (complaint == YAML::ErrorMsg::UNKNOWN_TOKEN)
-    return "this is not YAML; indent with spaces, and quote text that begins with a sign such as @";
+    return "this is not YAML; quote text that begins with a sign such as @";
   return "this is not YAML or JSON: " + complaint;
 }
 
@@ -359,7 +380,8 @@ std::vector<Value> DocumentReader::Read(const std::string& path) {
     }
   } catch (const YAML::Exception& error) {
     const auto last_line = static_cast<int>(std::ranges::count(text, '\n'));
-    builder.At(std::clamp(error.mark.line + 1, 1, last_line)).Fail(Reworded(error.msg));
+    const int line = std::clamp(error.mark.line + 1, 1, last_line);
+    builder.At(line).Fail(Reworded(error.msg) + Suspect(text, line));
   }
   return builder.TakeDocuments();
 }

@@ -10,6 +10,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "client/cli/dates.h"
 #include "client/cli/text.h"
 #include "client/cli/values.h"
@@ -75,7 +76,9 @@ void ReadNested(const Value& value, pb::Message& message, absl::TimeZone zone) {
 
 int32_t ReadInteger(const Value& value) {
   using Limits = std::numeric_limits<int32_t>;
-  return value.Check(ParseInteger(value.Text(), Limits::min(), Limits::max()));
+  // Some programs write every number with a point.
+  const std::string digits(absl::StripSuffix(value.Text(), ".0"));
+  return value.Check(ParseInteger(digits, Limits::min(), Limits::max()));
 }
 
 void ReadSingle(const Value& value, const Field& field, pb::Message& message, absl::TimeZone zone) {

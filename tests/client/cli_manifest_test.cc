@@ -37,7 +37,7 @@ jobs:
   - name: report
     group: office
     at_most_once: yes
-    retry: {max_retries: 2, initial_backoff: 10s, jitter: 0}
+    retry: {max_retries: 2.0, initial_backoff: 10s, jitter: 0}
     triggers:
       - every: 1mo
         start_time: 31 January 2040 6am
@@ -219,6 +219,8 @@ TEST_F(CliManifestTest, AMistakeIsNamedWithItsLineAndStoresNothing) {
       {"  description: caf\xE9", ":5: this is not UTF-8"},
       {"  every: 1h\n  description: \"open\n- name: swallowed",
        "a quote before this is never closed"},
+      {"  every: 1h\n\ttimeout: 1h", "line 6 is indented with a tab"},
+      {"  every:\u00A01h\n  timeout: 1h", "line 5 has a no-break space"},
       {"  handler: x", ":4: there is no schedule"},
       // The server finds these.
       {"  handler: x\n  cron: 0 0 30 2 *", ":6: expression: "},
