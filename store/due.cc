@@ -11,7 +11,8 @@ constexpr char kFindDueTriggers[] = R"sql(
   SELECT l.position, t.*
     FROM unnest($2::text[], $3::bigint[], $4::bigint[]) WITH ORDINALITY
            AS l (handler, floor, depth, position),
-         LATERAL (SELECT ctid, next_fire_time + fire_delay, priority FROM qrtz_triggers
+         LATERAL (SELECT ctid, next_fire_time + fire_delay, priority, job_name, job_group
+                    FROM qrtz_triggers
                    WHERE sched_name = $1 AND handler = l.handler
                      AND trigger_state IN ('WAITING', 'ACQUIRED')
                      AND next_fire_time + fire_delay BETWEEN l.floor AND $5::bigint
@@ -33,7 +34,8 @@ constexpr char kFindDueFires[] = R"sql(
 constexpr char kFindNextTriggers[] = R"sql(
   SELECT t.*
     FROM unnest($2::text[], $3::text[]) AS u (name, grp),
-         LATERAL (SELECT ctid, next_fire_time + fire_delay FROM qrtz_triggers
+         LATERAL (SELECT ctid, next_fire_time + fire_delay, priority, job_name, job_group
+                    FROM qrtz_triggers
                    WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp
                      AND next_fire_time > 0 AND trigger_state || '' IN ('WAITING', 'ACQUIRED')
                    ORDER BY next_fire_time LIMIT 1) t)sql";
@@ -158,11 +160,13 @@ absl::Time ReadDue(Row& row) {
   return millis ? absl::FromUnixMillis(*millis) : absl::InfiniteFuture();
 }
 
-struct DueTrigger {
-  RowId row;
-  // The due time and the negated priority.
-  std::pair<int64_t, int64_t> rank;
-};
+DueTrigger ReadDueTrigger(Row& row) {
+  return {.row = row.Id(), .due = row.Time(), .priority = row.Int32(), .job = ReadKey(row)};
+}
+
+std::pair<absl::Time, int64_t> RankOf(const DueTrigger& trigger) {
+  return {trigger.due, -int64_t{trigger.priority}};
+}
 
 // The head of a lane, as deep as it has been read.
 struct LaneHead {
@@ -175,25 +179,24 @@ struct DuePool {
   std::vector<LaneHead> heads;
   int quota = 0;
   // The earliest `quota` of its heads' triggers.
-  std::vector<DueTrigger> chosen;
+  std::vector<DueTrigger*> chosen;
 };
 
 // Chooses anew, and adds to `deeper` the heads that may hide something earlier than what it chose.
 void Choose(DuePool& pool, std::vector<LaneHead*>& deeper) {
   constexpr int kGrowth = 4;
   pool.chosen.clear();
-  for (const LaneHead& head : pool.heads) {
-    pool.chosen.insert(pool.chosen.end(), head.triggers.begin(), head.triggers.end());
+  for (LaneHead& head : pool.heads) {
+    for (DueTrigger& trigger : head.triggers) pool.chosen.push_back(&trigger);
   }
-  std::ranges::sort(pool.chosen, {}, [](auto& due) { return std::pair(due.rank, due.row); });
+  std::ranges::sort(pool.chosen, {}, [](auto* due) { return std::pair(RankOf(*due), due->row); });
   const bool full = std::ssize(pool.chosen) >= pool.quota;
   if (full) pool.chosen.resize(pool.quota);
   for (LaneHead& head : pool.heads) {
     const int deepest = std::min(head.lane->free_slots, pool.quota);
     if (std::ssize(head.triggers) < head.depth || head.depth >= deepest) continue;
-    if (full && head.triggers.back().rank >= pool.chosen.back().rank) continue;
+    if (full && RankOf(head.triggers.back()) >= RankOf(*pool.chosen.back())) continue;
     head.depth = std::min(head.depth * kGrowth, deepest);
-    head.triggers.clear();
     deeper.push_back(&head);
   }
 }
@@ -202,8 +205,8 @@ void Choose(DuePool& pool, std::vector<LaneHead*>& deeper) {
 
 // Reading every lane to the limit would cost the limit times the number of handlers. So each is
 // read to its share, and further only if that is not enough.
-std::vector<RowId> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
-                                   const std::string& node, absl::Time now, int limit) {
+std::vector<DueTrigger> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
+                                        const std::string& node, absl::Time now, int limit) {
   constexpr int kLeastDepth = 16;
   std::map<int, DuePool> pools;
   for (const Lane& lane : lanes) {
@@ -219,22 +222,23 @@ std::vector<RowId> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
     }
   }
   while (!unread.empty()) {
+    for (LaneHead* head : unread) head->triggers.clear();
     db.Read(kFindDueTriggers, Column(unread, [](auto* head) { return head->lane->handler; }),
             Column(unread, [](auto* head) { return head->lane->floor; }),
             Column(unread, &LaneHead::depth), now, node, now - kTakeOverAfter)
         .ForEach([&](Row& row) {
           LaneHead& head = *unread.at(row.Int() - 1);
-          head.triggers.push_back({.row = row.Id(), .rank = {row.Int(), -row.Int()}});
+          head.triggers.push_back(ReadDueTrigger(row));
         });
     unread.clear();
     for (auto& [id, pool] : pools) Choose(pool, unread);
   }
 
-  std::vector<RowId> due;
+  std::vector<DueTrigger> due;
   for (size_t place = 0; due.size() >= place && std::ssize(due) < limit; ++place) {
     for (const auto& [id, pool] : pools) {
       if (place < pool.chosen.size() && std::ssize(due) < limit)
-        due.push_back(pool.chosen[place].row);
+        due.push_back(std::move(*pool.chosen[place]));
     }
   }
   return due;
@@ -249,10 +253,10 @@ Later<std::vector<RowId>> RequestDueFires(Namespace& db, std::span<const Lane> l
       &Row::Id);
 }
 
-std::vector<NextTrigger> FindNextTriggers(Namespace& db, std::span<const Key> jobs) {
+std::vector<DueTrigger> FindNextTriggers(Namespace& db, std::span<const Key> jobs) {
   if (jobs.empty()) return {};
   return db.Read(kFindNextTriggers, Column(jobs, &Key::name), Column(jobs, &Key::group))
-      .Map([](Row& row) { return NextTrigger{.row = row.Id(), .due = row.Time()}; });
+      .Map(ReadDueTrigger);
 }
 
 void Reserve(Namespace& db, std::span<const Lane> lanes, const std::string& node,

@@ -30,21 +30,23 @@ struct Lane {
   int pool_slots = 0;
 };
 
+struct DueTrigger {
+  RowId row;
+  absl::Time due;
+  int32_t priority = 0;
+  Key job;
+};
+
 // Up to `limit` triggers that `node` may fire. Each pool gets an equal part, its earliest first.
-std::vector<RowId> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
-                                   const std::string& node, absl::Time now, int limit);
+std::vector<DueTrigger> FindDueTriggers(Namespace& db, std::span<const Lane> lanes,
+                                        const std::string& node, absl::Time now, int limit);
 
 // The same for pending fires.
 Later<std::vector<RowId>> RequestDueFires(Namespace& db, std::span<const Lane> lanes,
                                           absl::Time now, int limit);
 
-struct NextTrigger {
-  RowId row;
-  absl::Time due;
-};
-
 // The earliest waiting trigger of each of `jobs`.
-std::vector<NextTrigger> FindNextTriggers(Namespace& db, std::span<const Key> jobs);
+std::vector<DueTrigger> FindNextTriggers(Namespace& db, std::span<const Key> jobs);
 
 // Marks waiting triggers due by `horizon` as ACQUIRED by `node`: in each lane up to its free slots
 // and to the node's share of the handler's slots, and up to `limit` in all.

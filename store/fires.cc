@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <iterator>
+#include <utility>
 
 #include "store/enum_text.h"
 
@@ -27,11 +29,21 @@ constexpr char kLoadInputs[] = R"sql(
     FROM unnest($2::tid[]) AS u (id))sql";
 
 constexpr char kFindAttempts[] = R"sql(
-  SELECT u.position, f.*
-    FROM unnest($2::text[]) WITH ORDINALITY AS u (id, position),
-         LATERAL (SELECT ctid, state = 'EXECUTING' AND NOT job_deleted, is_nonconcurrent, worker_id
-                    FROM qrtz_fired_triggers
+  SELECT f.ctid
+    FROM unnest($2::text[]) AS u (id),
+         LATERAL (SELECT ctid FROM qrtz_fired_triggers
                    WHERE sched_name = $1 AND entry_id = u.id LIMIT 1) f)sql";
+
+// Nothing else about an executing attempt ever changes, but its address may pass to another row.
+constexpr char kFindChanged[] = R"sql(
+  SELECT position
+    FROM unnest($2::tid[], $3::bigint[], $4::bigint[], $5::text[], $6::bool[]) WITH ORDINALITY
+           AS u (id, serial, number, worker, exclusive, position)
+   WHERE NOT EXISTS (SELECT FROM qrtz_fired_triggers
+                      WHERE ctid = u.id AND sched_name || '' = $1 AND fire_serial = u.serial
+                        AND attempt = u.number AND worker_id = u.worker
+                        AND is_nonconcurrent = u.exclusive AND state || '' = 'EXECUTING'
+                        AND NOT job_deleted OFFSET 0))sql";
 
 // "0" is the character after "/".
 constexpr char kFindAttemptsOf[] = R"sql(
@@ -81,7 +93,8 @@ constexpr char kInsert[] = R"sql(
          unnest($14::bool[]), unnest($15::bigint[]), unnest($16::text[]), unnest($17::text[]),
          unnest($18::bigint[]), unnest($19::bigint[]), unnest($20::bigint[]),
          unnest($21::bigint[]), unnest($22::bool[]), unnest($23::bool[]), unnest($24::bool[]),
-         unnest($25::bool[]), unnest($26::bool[]), unnest($27::bytea[]))sql";
+         unnest($25::bool[]), unnest($26::bool[]), unnest($27::bytea[])
+  RETURNING ctid)sql";
 
 constexpr char kDelete[] = R"sql(
   DELETE FROM qrtz_fired_triggers
@@ -157,22 +170,30 @@ void LoadInputs(Namespace& db, std::span<FireRow* const> fires) {
 
 std::vector<FireRow> LoadAttempts(Namespace& db, std::span<const AttemptKey> keys,
                                   std::span<const FireRow* const> remembered) {
+  std::vector<const FireRow*> known;
+  std::vector<AttemptKey> unknown;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    remembered[i] != nullptr ? known.push_back(remembered[i]) : unknown.push_back(keys[i]);
+  }
   std::vector<FireRow> fires;
-  if (keys.empty()) return fires;
-  fires.reserve(keys.size());
-  std::vector<RowId> changed;
-  db.Read(kFindAttempts, Column(keys, &AttemptKey::EntryId)).ForEach([&](Row& row) {
-    const FireRow* known = remembered[row.Int() - 1];
-    const RowId id = row.Id();
-    // Nothing else about an executing attempt ever changes.
-    if (known != nullptr && row.Bool() && row.Bool() == known->exclusive &&
-        row.View() == known->worker_id) {
-      fires.emplace_back(*known).row = id;
-    } else {
-      changed.push_back(id);
-    }
-  });
-  std::ranges::move(LoadFires(db, changed), std::back_inserter(fires));
+  if (!known.empty()) {
+    const Later<Rows> changed =
+        db.Request(kFindChanged, Column(known, &FireRow::row),
+                   Column(known, [](auto* fire) { return fire->key.fire.serial; }),
+                   Column(known, [](auto* fire) { return fire->key.number; }),
+                   Column(known, &FireRow::worker_id), Column(known, &FireRow::exclusive));
+    fires.reserve(keys.size());
+    for (const FireRow* fire : known) fires.push_back(*fire);
+    changed().ForEach([&](Row& row) {
+      FireRow& stale = fires.at(row.Int() - 1);
+      unknown.push_back(stale.key);
+      stale.stage = Stage::kWaiting;
+    });
+    std::erase_if(fires, std::mem_fn(&FireRow::pending));
+  }
+  if (unknown.empty()) return fires;
+  const Rows rows = db.Read(kFindAttempts, Column(unknown, &AttemptKey::EntryId));
+  std::ranges::move(LoadFires(db, rows.Map(&Row::Id)), std::back_inserter(fires));
   return fires;
 }
 
@@ -209,20 +230,24 @@ absl::flat_hash_map<Key, int> CountRuns(Namespace& db, std::span<const Key> jobs
   return runs;
 }
 
-void InsertFires(Namespace& db, std::span<const FireRow> fires, const std::string& node) {
-  if (fires.empty()) return;
+Later<std::vector<RowId>> InsertFires(Namespace& db, std::span<const FireRow> fires,
+                                      const std::string& node) {
+  if (fires.empty()) return Nothing<std::vector<RowId>>;
+  Later<Rows> inserted;
   WithAttemptColumns(fires, [&](auto... attempt) {
-    db.Post(kInsert, node, Column(fires, [](auto& fire) { return fire.key.EntryId(); }),
-            std::move(attempt)...,
-            Column(fires, [](auto& fire) { return kStages.at(static_cast<size_t>(fire.stage)); }),
-            Column(fires, &FireRow::priority), Column(fires, &FireRow::deadline),
-            Column(fires, &FireRow::failures), Column(fires, &FireRow::losses),
-            Column(fires, &FireRow::exclusive),
-            Column(fires, [](auto& fire) { return !fire.at_most_once; }),
-            Column(fires, &FireRow::isolated), Column(fires, &FireRow::preempts),
-            Column(fires, &FireRow::counts_failures),
-            Column(fires, [](auto& fire) { return Bytes{fire.input}; }));
+    inserted = db.Post(
+        kInsert, node, Column(fires, [](auto& fire) { return fire.key.EntryId(); }),
+        std::move(attempt)...,
+        Column(fires, [](auto& fire) { return kStages.at(static_cast<size_t>(fire.stage)); }),
+        Column(fires, &FireRow::priority), Column(fires, &FireRow::deadline),
+        Column(fires, &FireRow::failures), Column(fires, &FireRow::losses),
+        Column(fires, &FireRow::exclusive),
+        Column(fires, [](auto& fire) { return !fire.at_most_once; }),
+        Column(fires, &FireRow::isolated), Column(fires, &FireRow::preempts),
+        Column(fires, &FireRow::counts_failures),
+        Column(fires, [](auto& fire) { return Bytes{fire.input}; }));
   });
+  return Mapped(std::move(inserted), &Row::Id);
 }
 
 void DeleteFires(Namespace& db, std::span<const RowId> rows) {

@@ -89,8 +89,8 @@ struct FireRow : Attempt {
 std::vector<FireRow> LoadFires(Namespace& db, std::span<const RowId> rows);
 void LoadInputs(Namespace& db, std::span<FireRow* const> fires);
 
-// Those of `keys` that have not ended, without input. `remembered` has for each key null or the row
-// as it once was, which saves reading it if it is unchanged.
+// Those of `keys` that have not ended, without input. `remembered` has for each key null or its
+// executing row as it once was, which saves reading it if it is unchanged.
 std::vector<FireRow> LoadAttempts(Namespace& db, std::span<const AttemptKey> keys,
                                   std::span<const FireRow* const> remembered);
 
@@ -107,7 +107,9 @@ std::vector<Key> FindJobsWithBlockedFires(Namespace& db);
 // Counts executing and stopping attempts.
 absl::flat_hash_map<Key, int> CountRuns(Namespace& db, std::span<const Key> jobs);
 
-void InsertFires(Namespace& db, std::span<const FireRow> fires, const std::string& node);
+// Their addresses follow, in order.
+Later<std::vector<RowId>> InsertFires(Namespace& db, std::span<const FireRow> fires,
+                                      const std::string& node);
 void DeleteFires(Namespace& db, std::span<const RowId> rows);
 
 // Writes their reasons too.

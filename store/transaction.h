@@ -105,9 +105,9 @@ class Namespace {
 
   // For a statement that surely changes something. Does not wait.
   template <typename... Args>
-  void Post(const char* sql, Args&&... args) {
+  Later<Rows> Post(const char* sql, Args&&... args) {
     changed_ = true;
-    Request(sql, std::forward<Args>(args)...);
+    return Request(sql, std::forward<Args>(args)...);
   }
 
   // Posts a write of exactly `count` rows that were read before. Anything else means that someone

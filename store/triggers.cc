@@ -294,15 +294,19 @@ void InsertDetails(Namespace& db, Triggers triggers) {
 
 }  // namespace
 
-std::vector<TriggerRow> LoadTriggers(Namespace& db, std::span<const RowId> rows) {
-  if (rows.empty()) return {};
-  return db.Read(kLoad, Column(rows)).Map([](Row& row) {
+Later<std::vector<TriggerRow>> RequestTriggers(Namespace& db, std::span<const RowId> rows) {
+  if (rows.empty()) return Nothing<std::vector<TriggerRow>>;
+  return Mapped(db.Request(kLoad, Column(rows)), [](Row& row) {
     TriggerRow stored{.row = row.Id()};
     ReadDefinition(row, stored);
     ReadStatus(row, stored);
     ReadSchedule(row, stored);
     return stored;
   });
+}
+
+std::vector<TriggerRow> LoadTriggers(Namespace& db, std::span<const RowId> rows) {
+  return RequestTriggers(db, rows)();
 }
 
 void InsertTriggers(Namespace& db, Triggers triggers) {

@@ -48,6 +48,7 @@ struct TriggerRow {
 
 // In the order of `rows`.
 std::vector<TriggerRow> LoadTriggers(Namespace& db, std::span<const RowId> rows);
+Later<std::vector<TriggerRow>> RequestTriggers(Namespace& db, std::span<const RowId> rows);
 
 void InsertTriggers(Namespace& db, std::span<const TriggerRow* const> triggers);
 

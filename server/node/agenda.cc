@@ -16,6 +16,7 @@ constexpr size_t kMostReports = 2000;
 constexpr size_t kMostWorkers = 200;
 constexpr std::chrono::seconds kLongestSweepWait(10);
 constexpr std::chrono::milliseconds kWithheldWait(250);
+constexpr std::chrono::milliseconds kBacklogMemory(50);
 
 // As many rows as calls can write before the next trigger is due, within bounds.
 size_t RowsForCalls(const Agenda& agenda, Clock::time_point now) {
@@ -23,7 +24,7 @@ size_t RowsForCalls(const Agenda& agenda, Clock::time_point now) {
   constexpr int64_t kLeast = 64;
   constexpr int64_t kMost = 2000;
   // Fires that are late anyway share the turn evenly.
-  if (agenda.backlog) return kMost / 2;
+  if (now < agenda.backlog_until) return kMost / 2;
   return std::clamp<int64_t>((agenda.next_due - now) / kEach, kLeast, kMost);
 }
 
@@ -33,7 +34,7 @@ size_t SweepThatFits(const Agenda& agenda, Clock::time_point now) {
   constexpr microseconds kOverhead(3000);
   constexpr microseconds kEach(150);
   constexpr int64_t kMost = 100;
-  if (agenda.backlog || agenda.next_due < now + kOverhead) return 0;
+  if (now < agenda.backlog_until || agenda.next_due < now + kOverhead) return 0;
   return std::min<int64_t>((agenda.next_due - now - kOverhead) / kEach, kMost);
 }
 
@@ -42,7 +43,7 @@ size_t SweepThatFits(const Agenda& agenda, Clock::time_point now) {
 void TakeSweep(Agenda& agenda, Batch& batch, Clock::time_point now) {
   constexpr size_t kBesideCalls = 20;
   const bool overdue = now - agenda.sweep_wanted_since > kLongestSweepWait;
-  if (agenda.backlog && !overdue) return;
+  if (now < agenda.backlog_until && !overdue) return;
   const size_t results = batch.reports.size();
   const size_t pace = results + ((results + 7) / 8);
   size_t spare = SweepThatFits(agenda, now);
@@ -186,11 +187,13 @@ void Agenda::Conclude(Batch& batch, Outcome& outcome) {
     batch.calls[i].deadline = clock.steady + kMaxQueueWait;
     calls.push_back(std::exchange(batch.calls[i], {}));
   }
-  backlog = outcome.backlog;
+  const Clock::time_point now = Clock::now();
+  if (outcome.backlog) backlog_until = now + kBacklogMemory;
   lanes = std::move(outcome.lanes);
   floors = std::move(outcome.floors);
   next_due = clock.ToSteady(outcome.next_due);
-  if (!finished.empty() && SweepThatFits(*this, Clock::now()) > 0) wake = clock.steady;
+  const Clock::time_point calm = std::max(now, backlog_until);
+  if (!finished.empty() && SweepThatFits(*this, calm) > 0) wake = std::min(wake, calm);
 }
 
 void Agenda::Foresee(absl::Time due, absl::Time wake_at) {

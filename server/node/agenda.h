@@ -54,7 +54,8 @@ struct Agenda {
   ClockReading clock;
   std::vector<store::Lane> lanes;
   Floors floors;
-  bool backlog = false;
+  // Until then, fires count as waiting. A turn without a free slot cannot tell whether they are.
+  Clock::time_point backlog_until;
   Clock::time_point next_due = Clock::time_point::max();
   // The earliest time foreseen since a batch was last taken.
   absl::Time foreseen = absl::InfiniteFuture();

@@ -99,7 +99,7 @@ std::vector<store::Claim> ClaimsGivenFires(const Deliveries& deliveries) {
 void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
   Deliveries& deliveries = outcome.deliveries;
   Seating seating(batch, deliveries);
-  outcome.backlog =
+  const Fired fired =
       FireDue(turn, seating, seating.Lanes(LoweredFloors(batch.floors, turn.earliest_due)),
               PreemptibleJobs(batch, deliveries), deliveries);
   // The lock keeps claims from ending, so those that stand now stand at the commit.
@@ -112,6 +112,8 @@ void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
   outcome.lanes = seating.Lanes(outcome.floors);
   // Fires that wait for this commit should not wait for reservations too.
   LookAhead(turn, outcome, /*reserve=*/claims.empty());
+  outcome.backlog = fired.backlog;
+  fired.note_addresses();
   if (auto ended = ended_claims(); !ended.empty()) throw EndedClaims(std::move(ended));
   ForEachHeld(batch, deliveries, [&](const Held& held) {
     if (held.deadline > turn.now) outcome.wake = std::min(outcome.wake, held.deadline);
@@ -120,7 +122,7 @@ void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
   std::vector<store::Key> preemptible = PreemptibleJobs(batch, deliveries);
   const absl::flat_hash_map<store::Key, int> runs = store::CountRuns(turn.db, preemptible);
   std::erase_if(preemptible, [&](const store::Key& job) { return runs.at(job) == 0; });
-  for (const store::NextTrigger& next : store::FindNextTriggers(turn.db, preemptible)) {
+  for (const store::DueTrigger& next : store::FindNextTriggers(turn.db, preemptible)) {
     // One that stays due needs a slot after all, because its job has been redefined.
     constexpr absl::Duration kLookAgain = absl::Milliseconds(50);
     outcome.wake = std::min(outcome.wake, next.due > turn.now ? next.due : turn.now + kLookAgain);

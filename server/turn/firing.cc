@@ -37,19 +37,11 @@ struct Candidate {
 
 class Firing {
  public:
-  Firing(Turn& turn, Seating& seating, Deliveries& deliveries, std::vector<TriggerRow> triggers,
-         std::vector<FireRow> pending)
-      : turn_(turn),
-        seating_(seating),
-        deliveries_(deliveries),
-        triggers_(std::move(triggers)),
-        pending_(std::move(pending)),
-        courses_(triggers_.size()),
-        refreshed_(triggers_.size()) {}
+  Firing(Turn& turn, Seating& seating, Deliveries& deliveries, std::vector<FireRow> pending)
+      : turn_(turn), seating_(seating), deliveries_(deliveries), pending_(std::move(pending)) {}
 
-  // Returns whether it stopped short of the last candidate.
-  bool Run() {
-    LoadJobs();
+  Fired Run(std::span<const store::DueTrigger> due) {
+    Load(due);
     turn_.pauses.Prefetch(triggers_);
     for (size_t i = 0; i < triggers_.size(); ++i) Consider(i);
     for (size_t i = 0; i < pending_.size(); ++i) {
@@ -64,18 +56,28 @@ class Firing {
     }
     StartPending();
     Save();
-    return !queue_.empty();
+    result_.backlog = !queue_.empty();
+    return std::move(result_);
   }
 
  private:
-  void LoadJobs() {
-    std::vector<Key> keys = JobsOf(triggers_);
+  void Load(std::span<const store::DueTrigger> due) {
+    std::vector<store::RowId> rows;
+    std::vector<Key> keys;
+    for (const store::DueTrigger& trigger : due) {
+      rows.push_back(trigger.row);
+      keys.push_back(trigger.job);
+    }
+    const auto triggers = store::RequestTriggers(turn_.db, rows);
     for (const FireRow& fire : pending_) {
       if (fire.exclusive) keys.push_back(fire.job);
     }
     const store::Later<store::Jobs> jobs = store::RequestJobs(turn_.db, keys, kFiringBytes);
-    // The database writes the history while this node works out the fires.
+    // The database writes the history while this node reads the answers and works out the fires.
     turn_.journal.FlushHistory();
+    triggers_ = triggers();
+    courses_.resize(triggers_.size());
+    refreshed_.resize(triggers_.size());
     jobs_ = jobs();
     std::erase_if(keys, [&](const Key& key) {
       const store::JobRow* job = Find(jobs_, key);
@@ -214,6 +216,19 @@ class Firing {
     started_.push_back(std::move(fire));
   }
 
+  // The workers' records get the fires now, and their addresses once the database has answered.
+  void Remember(store::Later<std::vector<store::RowId>> addresses) {
+    std::vector<std::shared_ptr<FireRow>> fires(started_.size());
+    for (size_t i = 0; i < started_.size(); ++i) {
+      const store::AttemptKey key = started_[i].key;
+      fires[i] = takers_[i]->taken.emplace_back(key, HeldFor(std::move(started_[i]))).second.fire;
+    }
+    result_.note_addresses = [addresses = std::move(addresses), fires = std::move(fires)] {
+      const std::vector<store::RowId> rows = addresses();
+      for (size_t i = 0; i < fires.size(); ++i) fires[i]->row = rows.at(i);
+    };
+  }
+
   void Save() {
     std::vector<TriggerRow> changed;
     changed.reserve(triggers_.size());
@@ -223,11 +238,7 @@ class Firing {
       changed.push_back(std::move(triggers_[i]));
     }
     store::SaveTriggers(turn_.db, changed);
-    store::InsertFires(turn_.db, started_, turn_.node.id);
-    for (size_t i = 0; i < started_.size(); ++i) {
-      const store::AttemptKey key = started_[i].key;
-      takers_[i]->taken.emplace_back(key, HeldFor(std::move(started_[i])));
-    }
+    Remember(store::InsertFires(turn_.db, started_, turn_.node.id));
     EndAttempts(turn_, unreadable_);
     store::BlockDueTriggers(turn_.db, store::Distinct(blocked_by_trigger_), first_blocked_,
                             turn_.now);
@@ -264,6 +275,7 @@ class Firing {
   absl::flat_hash_map<Key, int> runs_;
   std::priority_queue<Candidate> queue_;
   size_t bytes_ = 0;
+  Fired result_;
 
   // The fires that have been handed out, and to whom.
   std::vector<FireRow> started_;
@@ -280,23 +292,23 @@ class Firing {
 
 }  // namespace
 
-bool FireDue(Turn& turn, Seating& seating, std::span<const store::Lane> lanes,
-             std::span<const Key> preemptible_jobs, Deliveries& deliveries) {
+Fired FireDue(Turn& turn, Seating& seating, std::span<const store::Lane> lanes,
+              std::span<const Key> preemptible_jobs, Deliveries& deliveries) {
   const auto due_fires = store::RequestDueFires(turn.db, lanes, turn.now, kFiringBatch);
-  std::vector<store::RowId> due =
+  std::vector<store::DueTrigger> due =
       store::FindDueTriggers(turn.db, lanes, turn.node.id, turn.now, kFiringBatch);
   const bool full = due.size() == kFiringBatch;
-  for (const store::NextTrigger& next : store::FindNextTriggers(turn.db, preemptible_jobs)) {
-    if (next.due <= turn.now && std::ranges::find(due, next.row) == due.end())
-      due.push_back(next.row);
+  for (store::DueTrigger& next : store::FindNextTriggers(turn.db, preemptible_jobs)) {
+    if (next.due <= turn.now && std::ranges::count(due, next.row, &store::DueTrigger::row) == 0)
+      due.push_back(std::move(next));
   }
   std::vector<FireRow> pending = store::LoadFires(turn.db, due_fires());
-  if (due.empty() && pending.empty()) return false;
-  Firing firing(turn, seating, deliveries, store::LoadTriggers(turn.db, due), std::move(pending));
-  const bool stopped_short = firing.Run();
-  return full || stopped_short || std::ranges::any_of(lanes, [&](const store::Lane& lane) {
-           return !seating.HasRoom(lane.handler);
-         });
+  if (due.empty() && pending.empty()) return {};
+  Fired fired = Firing(turn, seating, deliveries, std::move(pending)).Run(due);
+  fired.backlog = fired.backlog || full || std::ranges::any_of(lanes, [&](const store::Lane& lane) {
+                    return !seating.HasRoom(lane.handler);
+                  });
+  return fired;
 }
 
 }  // namespace detent::server

@@ -23,11 +23,19 @@ store::FireId Journal::NewFireId(absl::Time scheduled) {
   return {.scheduled = scheduled, .serial = (turn_ << kFireBits) + fires_made_++};
 }
 
+v1::Event& Journal::Draft() {
+  return event_.events().empty() ? *event_.add_events() : *event_.mutable_events(0);
+}
+
+void Journal::AddEvent(v1::FireRecord fire) {
+  fire.clear_output();
+  *Draft().mutable_fire() = std::move(fire);
+  event_.AppendToString(&events_);
+}
+
 void Journal::Record(store::HistoryRow record) {
   record.end = now_;
-  v1::FireRecord& event = *events_.add_events()->mutable_fire();
-  event = ViewOf(record);
-  event.clear_output();
+  AddEvent(ViewOf(record));
   records_.push_back(std::move(record));
 }
 
@@ -42,36 +50,35 @@ void Journal::Record(const store::TriggerRow& trigger, const schedule::TimeRun& 
   run.end = now_;
   run.last_scheduled = times.last;
   run.count = times.count;
-  *events_.add_events()->mutable_fire() = ViewOf(run);
+  AddEvent(ViewOf(run));
   runs_.push_back(std::move(run));
   runs_since_.push_back(std::max(trigger.previous.value_or(absl::UnixEpoch()),
                                  FromProto(store::StartTime(trigger.definition))));
 }
 
-void Journal::Announce(const store::FireRow& fire) {
-  *events_.add_events()->mutable_fire() = ViewOf(fire);
-}
+void Journal::Announce(const store::FireRow& fire) { AddEvent(ViewOf(fire)); }
 
 void Journal::Announce(const store::TriggerRow& trigger, v1::TriggerChange change,
                        const std::string& reason) {
-  v1::TriggerEvent& event = *events_.add_events()->mutable_trigger();
+  v1::TriggerEvent& event = *Draft().mutable_trigger();
   event.set_change(change);
   event.set_trigger_name(trigger.definition.name());
   event.set_trigger_group(trigger.definition.group());
   event.set_job_name(trigger.definition.job_name());
   event.set_job_group(trigger.definition.job_group());
-  if (!reason.empty()) event.set_reason(reason);
+  event.set_reason(reason);
+  event_.AppendToString(&events_);
 }
 
 Journal::Mark Journal::mark() const {
-  return {.records = records_.size(), .runs = runs_.size(), .events = events_.events_size()};
+  return {.records = records_.size(), .runs = runs_.size(), .event_bytes = events_.size()};
 }
 
 void Journal::Rewind(const Mark& mark) {
   records_.resize(mark.records);
   runs_.resize(mark.runs);
   runs_since_.resize(mark.runs);
-  events_.mutable_events()->DeleteSubrange(mark.events, events_.events_size() - mark.events);
+  events_.resize(mark.event_bytes);
 }
 
 void Journal::FlushHistory() {
@@ -100,8 +107,7 @@ void Journal::FlushHistory() {
 
 void Journal::Close(const std::string& node) {
   FlushHistory();
-  store::InsertTurn(db_, {.turn = turn_, .time = now_, .events = events_.SerializeAsString()},
-                    node);
+  store::InsertTurn(db_, {.turn = turn_, .time = now_, .events = std::move(events_)}, node);
 }
 
 }  // namespace detent::server

@@ -18,7 +18,7 @@ class Journal {
   struct Mark {
     size_t records = 0;
     size_t runs = 0;
-    int events = 0;
+    size_t event_bytes = 0;
   };
 
   Journal(store::Namespace& db, int64_t turn, absl::Time now) : db_(db), turn_(turn), now_(now) {}
@@ -51,6 +51,9 @@ class Journal {
   Tally& tally() { return tally_; }
 
  private:
+  v1::Event& Draft();
+  void AddEvent(v1::FireRecord fire);
+
   store::Namespace& db_;
   int64_t turn_;
   absl::Time now_;
@@ -59,7 +62,10 @@ class Journal {
   std::vector<store::HistoryRow> runs_;
   // For each run, the time before which no record may be extended by it.
   std::vector<absl::Time> runs_since_;
-  v1::WatchFiredResponse events_;
+  // A serialized WatchFiredResponse.
+  std::string events_;
+  // Holds one event at a time, and keeps its memory.
+  v1::WatchFiredResponse event_;
   Tally tally_;
 };
 

@@ -38,7 +38,7 @@ struct Held {
   // Its job, if a newer run would skip or replace this one.
   std::optional<store::Key> preemptible_job;
   // Its row, without input. Null unless it was executing.
-  std::shared_ptr<const store::FireRow> fire;
+  std::shared_ptr<store::FireRow> fire;
 };
 
 inline Held HeldFor(store::FireRow fire) {
