@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <stdexcept>
 #include <system_error>
@@ -43,7 +42,6 @@ std::vector<absl::Duration> Scoreboard::Verify() const {
     if (late < 0) throw std::runtime_error(absl::StrCat("job ", job, " ran ", -late, " us early"));
     lateness.push_back(absl::Microseconds(late));
   }
-  std::ranges::sort(lateness);
   return lateness;
 }
 

@@ -24,7 +24,7 @@ class Scoreboard {
 
   [[nodiscard]] int64_t total_runs() const { return rows_.back().runs; }
 
-  // Returns every job's lateness, sorted. Throws unless each ran exactly once, and none early.
+  // Returns every job's lateness. Throws unless each ran exactly once, and none early.
   [[nodiscard]] std::vector<absl::Duration> Verify() const;
 
  private:

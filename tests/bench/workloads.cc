@@ -1,207 +1,226 @@
+// The workloads that create or fire a number of jobs, and the list of all.
 #include "tests/bench/workloads.h"
 
 #include <algorithm>
-#include <atomic>
-#include <deque>
-#include <functional>
-#include <future>
 #include <iostream>
+#include <random>
 #include <stdexcept>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "client/client.h"
-#include "tests/bench/scoreboard.h"
-#include "tests/support/node.h"
-#include "tests/support/postgres.h"
 #include "tests/support/requests.h"
-#include "tests/support/sql.h"
 
 namespace detent::bench {
 namespace {
 
-using Kind = Workload::Kind;
-using TriggerOfJob = std::function<v1::Trigger(int)>;
+using Measure = decltype(Workload::measure);
 
 constexpr int kBatchSize = 1000;
-constexpr int kSingleCallers = 32;
-constexpr int kBatchCallers = 4;
-constexpr size_t kDataBytes = 100;
 
-void Check(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
+Measure Scheduling(int jobs_per_call) {
+  return [=](int count, const Setup& setup) {
+    Rig rig(setup);
+    const v1::Trigger tomorrow = test::At(test::FromNow(absl::Hours(24)));
+    const auto stored = [&] {
+      return rig.sql().Number("SELECT count(*) FROM qrtz_triggers WHERE trigger_state = 'WAITING'");
+    };
+    const int64_t before = stored();
+    const absl::Time start = absl::Now();
+    rig.Schedule(count, jobs_per_call, [&](int job) { return rig.Request(job, tomorrow); });
+    const absl::Duration took = absl::Now() - start;
+    CheckCount("triggers", stored() - before, count);
+    return Figures{.per_second = count / absl::ToDoubleSeconds(took)};
+  };
 }
 
-void CheckCount(const std::string& what, int64_t actual, int64_t expected) {
-  if (actual == expected) return;
-  throw std::runtime_error(absl::StrCat(actual, " ", what, " instead of ", expected));
-}
-
-// Nodes with default settings, on a new database.
-class Cluster {
- public:
-  explicit Cluster(const Setup& setup) : database_(setup.server_url), sql_(database_.url()) {
-    for (int i = 0; i < setup.nodes; ++i) {
-      test::Node& node = nodes_.emplace_back(test::NodeOptions{.database_url = database_.url()});
-      node.AwaitReady();
-      absl::StatusOr<Client> client = Client::Create({.servers = {node.address()},
-                                                      .namespace_name = "default",
-                                                      .deadline = test::kPatience,
-                                                      .try_deadline = test::kPatience});
-      Check(client.status());
-      clients_.push_back(*std::move(client));
-      std::cerr << "  node " << node.process().pid() << " on " << database_.url() << '\n';
-    }
-  }
-
-  [[nodiscard]] const std::deque<test::Node>& nodes() const { return nodes_; }
-  test::Sql& sql() { return sql_; }
-
-  // Creates job-0 and onwards, through all nodes.
-  void Schedule(int count, int jobs_per_call, const TriggerOfJob& trigger_of) const {
-    const auto request_of = [&](int job) {
-      return test::Schedule(absl::StrCat("job-", job), trigger_of(job), test::kHandler,
-                            {{"payload", std::string(kDataBytes, 'x')}});
-    };
-    std::atomic<int> next = 0;
-    const auto call_until_done = [&](const Client& client) {
-      for (int first = 0; (first = next.fetch_add(jobs_per_call)) < count;) {
-        if (jobs_per_call == 1) {
-          Check(client.ScheduleJob(request_of(first)).status());
-          continue;
-        }
-        v1::BatchScheduleJobsRequest batch;
-        for (int job = first; job < std::min(first + jobs_per_call, count); ++job) {
-          *batch.add_requests() = request_of(job);
-        }
-        Check(client.BatchScheduleJobs(std::move(batch)).status());
-      }
-    };
-    std::vector<std::future<void>> callers;
-    for (int i = 0; i < (jobs_per_call == 1 ? kSingleCallers : kBatchCallers); ++i) {
-      callers.push_back(
-          std::async(std::launch::async, call_until_done, clients_[i % clients_.size()]));
-    }
-    for (std::future<void>& caller : callers) caller.get();
-  }
-
- private:
-  test::Database database_;
-  test::Sql sql_;
-  std::deque<test::Node> nodes_;
-  std::vector<Client> clients_;
+// Jobs that fall due from one instant on.
+struct Volley {
+  // Turns a one-off at that instant into what is wanted.
+  std::function<void(v1::ScheduleJobRequest&, int job, absl::Time due)> shape;
+  // If not 0, they are spread out, and the figure is their lateness.
+  int fires_per_second = 0;
+  // The triggers all belong to the first job.
+  bool one_job = false;
+  int jobs_per_call = kBatchSize;
+  int expected_load_rate = 10'000;
+  Staff staff;
+  // These override the setup.
+  int nodes = 0;
+  int slots = 0;
+  absl::Duration database_delay;
 };
 
-Figures MeasureScheduling(const Workload& workload, int count, const Setup& setup) {
-  Cluster cluster(setup);
-  const absl::Time tomorrow = test::FromNow(absl::Hours(24));
-  const absl::Time start = absl::Now();
-  cluster.Schedule(count, workload.jobs_per_call, [&](int) { return test::At(tomorrow); });
-  const absl::Duration took = absl::Now() - start;
-  CheckCount("triggers", cluster.sql().Number("SELECT count(*) FROM qrtz_triggers"), count);
-  return {.per_second = count / absl::ToDoubleSeconds(took)};
-}
-
-v1::Trigger TriggerFor(const Workload& workload, absl::Time due, int job) {
-  if (workload.kind == Kind::kCronBurst) {
-    return test::Cron(absl::FormatTime("%S %M %H %d %m ?", due, absl::UTCTimeZone()));
+void Load(const Rig& rig, const Volley& volley, int count, absl::Time due) {
+  const auto request_of = [&](int job) {
+    const int rate = volley.fires_per_second;
+    const int64_t offset = rate == 0 ? 0 : int64_t{job} * 1000 / rate;
+    v1::ScheduleJobRequest request = rig.Request(job, test::At(due + absl::Milliseconds(offset)));
+    if (volley.shape) volley.shape(request, job, due);
+    return request;
+  };
+  if (!volley.one_job) {
+    rig.Schedule(count, volley.jobs_per_call, request_of);
+    return;
   }
-  if (workload.kind == Kind::kBurst) return test::At(due);
-  return test::At(due + absl::Milliseconds(int64_t{job} * 1000 / workload.fires_per_second));
-}
-
-// Returns when the last result is committed. Gives up once nothing has run for a while.
-void AwaitResults(const Scoreboard& scoreboard, int count, test::Sql& sql) {
-  constexpr absl::Duration kPollInterval = absl::Milliseconds(5);
-  int64_t runs = 0;
-  absl::Time progressed = absl::Now();
-  while (runs < count ||
-         !sql.Run("SELECT FROM qrtz_fired_triggers WHERE state = 'EXECUTING' LIMIT 1").empty()) {
-    absl::SleepFor(kPollInterval);
-    if (scoreboard.total_runs() > runs) progressed = absl::Now();
-    runs = scoreboard.total_runs();
-    if (absl::Now() - progressed > test::kPatience) {
-      throw std::runtime_error(absl::StrCat("stuck after ", runs, " runs of ", count));
-    }
+  v1::ScheduleJobRequest request = request_of(0);
+  for (int job = 1; job < count; ++job) {
+    (*request.add_triggers() = request_of(job).triggers(0)).set_name(rig.Name(job));
   }
+  Check(rig.client().ScheduleJob(std::move(request)).status());
 }
 
-// Fires jobs that fall due `lead` from now. If loading them takes longer than that, lengthens
-// `lead` and returns nothing.
-std::optional<Figures> TryFiring(const Workload& workload, int count, const Setup& setup,
+// The jobs fall due `lead` from now. If loading them takes longer than that, lengthens `lead` and
+// returns nothing.
+std::optional<Figures> TryFiring(const Volley& volley, int count, const Setup& setup,
                                  absl::Duration& lead) {
   constexpr absl::Duration kSettling = absl::Seconds(1);
-  Cluster cluster(setup);
-  const test::TempDir folder;
-  const std::filesystem::path file = folder.path() / "scoreboard";
-  const Scoreboard scoreboard(file, count);
-  std::deque<test::Process> workers;
-  for (const test::Node& node : cluster.nodes()) {
-    workers
-        .emplace_back(std::vector<std::string>{BENCH_WORKER_PATH, node.address(),
-                                               absl::StrCat(setup.slots / setup.nodes), file,
-                                               absl::StrCat(count)})
-        .AwaitLog("bench worker is ready");
-  }
-
+  Rig rig(setup);
+  const Scoreboard& scoreboard = rig.Hire(count, volley.staff);
   const absl::Time start = absl::Now();
   const absl::Time due = absl::FromUnixSeconds(absl::ToUnixSeconds(start + lead) + 1);
-  cluster.Schedule(count, kBatchSize, [&](int job) { return TriggerFor(workload, due, job); });
-  cluster.sql().Run("VACUUM ANALYZE");
+  Load(rig, volley, count, due);
+  if (setup.database_url.empty()) rig.sql().Run("VACUUM ANALYZE");
   const absl::Duration loading = absl::Now() - start;
   std::cerr << "  loaded in " << absl::Trunc(loading, absl::Milliseconds(1));
   if (start + loading + kSettling > due) {
     std::cerr << ", too close to the due time; starting again\n";
     lead = 1.5 * loading + kSettling;
+    // Otherwise they would fire during the next try.
+    if (!setup.database_url.empty()) rig.AwaitResults(count);
     return std::nullopt;
   }
   std::cerr << "; due in " << absl::Trunc(due - absl::Now(), absl::Milliseconds(1)) << '\n';
 
   absl::SleepFor(due - absl::Now());
-  AwaitResults(scoreboard, count, cluster.sql());
+  rig.AwaitResults(count);
   const absl::Duration took = absl::Now() - due;
+  rig.CheckHistory(count, due);
+  const Lateness lateness = LatenessOf(scoreboard.Verify());
+  if (volley.fires_per_second > 0) return Figures{.lateness = lateness};
+  return Figures{
+      .per_second = count / absl::ToDoubleSeconds(took),
+      .notes = {absl::StrCat("a node's peak memory: ", rig.NodeMegabytes("VmHWM"), " MB")}};
+}
 
-  const std::vector<v1::FireRecord> history = cluster.nodes().front().api().History();
-  CheckCount("records", std::ssize(history), count);
-  CheckCount("successes",
-             std::ranges::count(history, v1::FIRE_STATE_SUCCEEDED, &v1::FireRecord::state), count);
-  const std::vector<absl::Duration> lateness = scoreboard.Verify();
-  return Figures{.per_second = count / absl::ToDoubleSeconds(took),
-                 .late_p50 = lateness[lateness.size() / 2],
-                 .late_p99 = lateness[lateness.size() * 99 / 100]};
+Measure Firing(const Volley& volley) {
+  return [=](int count, Setup setup) {
+    constexpr int kTries = 3;
+    if (volley.nodes > 0) setup.nodes = volley.nodes;
+    if (volley.slots > 0) setup.slots = volley.slots;
+    setup.database_delay = volley.database_delay;
+    absl::Duration lead = absl::Seconds(3) + absl::Seconds(count) / volley.expected_load_rate;
+    for (int i = 0; i < kTries; ++i) {
+      if (auto figures = TryFiring(volley, count, setup, lead)) return *std::move(figures);
+    }
+    throw std::runtime_error("loading keeps running past the due time");
+  };
+}
+
+void AsCron(v1::ScheduleJobRequest& request, int /*job*/, absl::Time due) {
+  *request.mutable_triggers(0) =
+      test::Cron(absl::FormatTime("%S %M %H %d %m ?", due, absl::UTCTimeZone()));
+}
+
+// Each job has its own expression, whose next time is decades away, in a zone with clock changes.
+void AsRareCron(v1::ScheduleJobRequest& request, int job, absl::Time due) {
+  absl::TimeZone zone;
+  if (!absl::LoadTimeZone("America/Santiago", &zone)) throw std::runtime_error("tzdata is missing");
+  const absl::CivilSecond local = absl::ToCivilSecond(due, zone);
+  v1::CronSchedule& cron = *request.mutable_triggers(0)->mutable_cron();
+  cron.set_time_zone(zone.name());
+  cron.set_expression(absl::StrCat(
+      absl::FormatTime("%S %M %H ? %m %a#", due, zone), (local.day() + 6) / 7, " ", local.year(),
+      ",", local.year() + 20 + (job % 25), ",", local.year() + 45 + (job / 25 % 25)));
+}
+
+void WithoutOverlap(v1::ScheduleJobRequest& request, int /*job*/, absl::Time /*due*/) {
+  request.mutable_job()->set_overlap(v1::OVERLAP_QUEUE);
+}
+
+void FailingOnce(v1::ScheduleJobRequest& request, int /*job*/, absl::Time /*due*/) {
+  v1::Job& job = *request.mutable_job();
+  (*job.mutable_data())["fail"] = "once";
+  job.mutable_retry()->set_max_retries(1);
+  *job.mutable_retry()->mutable_initial_backoff() = test::ToProto(absl::Milliseconds(1));
+}
+
+void WithPayload(v1::ScheduleJobRequest& request, int job, absl::Time /*due*/) {
+  // Noise, because the database would compress anything else.
+  std::minstd_rand noise(job + 1);
+  std::string& payload = *request.mutable_job()->mutable_payload();
+  payload.resize(100'000);
+  for (char& byte : payload) byte = static_cast<char>(noise() >> 8);
+}
+
+constexpr int kManyHandlers = 100;
+
+void AmongHandlers(v1::ScheduleJobRequest& request, int job, absl::Time /*due*/) {
+  if (const int handler = job % kManyHandlers; handler > 0) {
+    request.mutable_job()->set_handler(absl::StrCat(test::kHandler, handler));
+  }
+}
+
+void InGroups(v1::ScheduleJobRequest& request, int job, absl::Time /*due*/) {
+  request.mutable_job()->set_group(absl::StrCat("tenant-", job % 1000));
 }
 
 }  // namespace
 
-const std::vector<Workload>& AllWorkloads() {
-  static const std::vector<Workload> all = {
-      {"burst", Kind::kBurst, 100'000},
-      {"cron-burst", Kind::kCronBurst, 100'000},
-      {.name = "steady", .kind = Kind::kSteady, .default_count = 2000, .fires_per_second = 100},
-      {.name = "steady-fast",
-       .kind = Kind::kSteady,
-       .default_count = 40'000,
-       .has_peers = false,
-       .fires_per_second = 2000},
-      {"schedule", Kind::kSchedule, 50'000},
-      {.name = "schedule-batch",
-       .kind = Kind::kSchedule,
-       .default_count = 100'000,
-       .has_peers = false,
-       .jobs_per_call = kBatchSize},
-  };
-  return all;
+Lateness LatenessOf(std::vector<absl::Duration> delays) {
+  std::ranges::sort(delays);
+  return {.p50 = delays[delays.size() / 2], .p99 = delays[delays.size() * 99 / 100]};
 }
 
-Figures MeasureDetent(const Workload& workload, int count, const Setup& setup) {
-  if (workload.kind == Kind::kSchedule) return MeasureScheduling(workload, count, setup);
-  constexpr int kTries = 3;
-  constexpr int kExpectedLoadRate = 6000;
-  absl::Duration lead = absl::Seconds(3) + absl::Seconds(count) / kExpectedLoadRate;
-  for (int i = 0; i < kTries; ++i) {
-    if (const auto figures = TryFiring(workload, count, setup, lead)) return *figures;
+std::string Millis(absl::Duration span) {
+  return absl::StrFormat("%.1f ms", absl::ToDoubleMilliseconds(span));
+}
+
+std::vector<Workload> AllWorkloads() {
+  const absl::Duration delay = absl::Milliseconds(1);
+  const std::vector<Workload> core = {
+      {"burst", "core", 100'000, Firing({}), "burst"},
+      {"cron-burst", "core", 100'000, Firing({.shape = AsCron}), "cron-burst"},
+      {"steady", "core", 2000, Firing({.fires_per_second = 100}), "steady"},
+      {"steady-fast", "core", 40'000, Firing({.fires_per_second = 2000})},
+      {"schedule", "core", 50'000, Scheduling(1), "schedule"},
+      {"schedule-batch", "core", 100'000, Scheduling(kBatchSize)}};
+  std::vector<Workload> all = {
+      {"burst-3-nodes", "nodes", 100'000, Firing({.nodes = 3})},
+      {"burst-8-nodes", "nodes", 100'000, Firing({.nodes = 8})},
+      {"cron-burst-3-nodes", "nodes", 100'000, Firing({.shape = AsCron, .nodes = 3})},
+      {"cron-burst-8-nodes", "nodes", 100'000, Firing({.shape = AsCron, .nodes = 8})},
+      {"groups", "shapes", 50'000, Firing({.shape = InGroups, .expected_load_rate = 8000})},
+      {"no-overlap", "shapes", 50'000, Firing({.shape = WithoutOverlap})},
+      {"no-overlap-queue", "shapes", 2000, Firing({.shape = WithoutOverlap, .one_job = true})},
+      {"retries", "shapes", 30'000, Firing({.shape = FailingOnce})},
+      {"payloads", "shapes", 2000,
+       Firing({.shape = WithPayload, .jobs_per_call = 50, .expected_load_rate = 500})},
+      {"many-workers", "shapes", 50'000, Firing({.staff = {.workers = 1000}})},
+      {"many-handlers", "shapes", 50'000,
+       Firing({.shape = AmongHandlers, .staff = {.handlers = kManyHandlers}})},
+      {"few-slots", "shapes", 20'000, Firing({.slots = 16})},
+      {"far-database", "shapes", 50'000,
+       Firing({.expected_load_rate = 7000, .database_delay = delay})},
+      {"far-steady", "shapes", 500, Firing({.fires_per_second = 100, .database_delay = delay})},
+      {"rare-cron", "shapes", 30'000, Firing({.shape = AsRareCron, .expected_load_rate = 6000})},
+      {"sweeping-changes", "shapes", 100'000, MeasureSweepingChanges},
+      {"idle", "shapes", 1000,
+       [](int count, const Setup& setup) { return MeasureIdling(count, setup, false); }},
+      {"idle-workers", "shapes", 1000,
+       [](int count, const Setup& setup) { return MeasureIdling(count, setup, true); }},
+      {"churn", "endurance", 2'400'000,
+       [](int count, const Setup& setup) { return MeasureChurn(count, setup, false); }},
+      {"churn-snapshot", "endurance", 2'400'000,
+       [](int count, const Setup& setup) { return MeasureChurn(count, setup, true); }},
+      {"reads", kCrowdedSuite, 10, MeasureReads},
+      {"commands", kCrowdedSuite, 10'000, MeasureCommands}};
+  all.insert(all.begin(), core.begin(), core.end());
+  for (const Workload& one : core) {
+    all.push_back({"crowded-" + one.name, kCrowdedSuite, one.default_count, one.measure});
   }
-  throw std::runtime_error("loading keeps running past the due time");
+  return all;
 }
 
 }  // namespace detent::bench

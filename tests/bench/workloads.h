@@ -1,44 +1,58 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
+#include "tests/bench/rig.h"
 
 namespace detent::bench {
 
-struct Workload {
-  enum class Kind { kBurst, kCronBurst, kSteady, kSchedule };
-
-  std::string name;
-  Kind kind;
-  int default_count;
-  // Whether the scripts in peers/ know it, under the same name.
-  bool has_peers = true;
-  // For kSteady.
-  int fires_per_second = 0;
-  // For kSchedule.
-  int jobs_per_call = 1;
+// From the scheduled time to the handler's start.
+struct Lateness {
+  absl::Duration p50;
+  absl::Duration p99;
 };
 
-const std::vector<Workload>& AllWorkloads();
-
-struct Setup {
-  // Of any database on the server. Each run makes and drops another.
-  std::string server_url;
-  int nodes = 1;
-  // Over all workers, of which there is one for each node.
-  int slots = 4000;
-};
-
+// A rate, a lateness or neither, and whatever else was measured.
 struct Figures {
-  double per_second = 0;
-  // From the scheduled time to the handler's start. Not for kSchedule.
-  absl::Duration late_p50;
-  absl::Duration late_p99;
+  std::optional<double> per_second;
+  std::optional<Lateness> lateness;
+  std::vector<std::string> notes;
 };
 
-// Runs a workload of `count` jobs on Detent. Throws std::runtime_error if the outcome is wrong.
-Figures MeasureDetent(const Workload& workload, int count, const Setup& setup);
+struct Workload {
+  std::string name;
+  // Its name selects all of its workloads.
+  std::string suite;
+  int default_count;
+  // Throws std::runtime_error if the outcome is wrong.
+  std::function<Figures(int count, Setup setup)> measure;
+  // The name under which the scripts in peers/ know it, if they do.
+  std::string for_peers;
+};
+
+// Its workloads run on a database that FillCrowd has filled.
+inline constexpr const char* kCrowdedSuite = "crowded";
+
+// workloads.cc
+std::vector<Workload> AllWorkloads();
+Lateness LatenessOf(std::vector<absl::Duration> delays);
+std::string Millis(absl::Duration span);
+
+// endurance.cc
+Figures MeasureChurn(int count, const Setup& setup, bool hold_snapshot);
+Figures MeasureIdling(int namespaces, const Setup& setup, bool with_workers);
+Figures MeasureSweepingChanges(int count, const Setup& setup);
+
+// crowd.cc
+// Unless the database has jobs, gives it `count` waiting triggers, a tenth as many that are overdue
+// and have no worker, and ten times as many records.
+void FillCrowd(int count, const Setup& setup);
+Figures MeasureReads(int pages, const Setup& setup);
+Figures MeasureCommands(int jobs, const Setup& setup);
 
 }  // namespace detent::bench
