@@ -1,12 +1,15 @@
 #include "store/job_data.h"
 
 #include <fmt/format.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <iterator>
+
+#include "store/quartz/java_stream.h"
+#include "store/quartz/serialized_data.h"
 
 namespace detent::store {
 namespace {
@@ -126,10 +129,29 @@ std::string EncodeJobData(const JobData& data) {
 }
 
 absl::Status DecodeJobData(std::string_view bytes, JobData& data) {
-  if (bytes.starts_with("\xAC\xED")) {
-    return absl::DataLossError("it is Java-serialized, not a properties file");
-  }
   return PropertiesReader(bytes).ReadInto(data);
+}
+
+std::string EncodeJobData(const JobData& data, const JobData& raw, DataEncoding encoding,
+                          std::string_view java_data) {
+  // Quartz reads no bytes as no data in either encoding.
+  if (raw.empty() && (data.empty() || encoding == DataEncoding::kProperties)) {
+    return EncodeJobData(data);
+  }
+  return java::EncodeDataMap(data, raw, java_data);
+}
+
+absl::Status DecodeJobData(std::string bytes, JobData& data, JobData& raw, std::string& java_data) {
+  const bool serialized = java::IsSerialized(bytes);
+  absl::Status read =
+      serialized ? java::DecodeDataMap(bytes, data, raw) : DecodeJobData(bytes, data);
+  if (!read.ok()) return read;
+  if (SizeOf(data) + SizeOf(raw) > kMaxStoredDataBytes) {
+    return absl::DataLossError(
+        fmt::format("it is over {} MiB, too much for a fire", kMaxStoredDataBytes >> 20U));
+  }
+  if (serialized) java_data = std::move(bytes);
+  return absl::OkStatus();
 }
 
 }  // namespace detent::store

@@ -139,10 +139,7 @@ JobRow ReadJob(Row& row) {
   if (auto pause = ReadPause(row, v1::PAUSE_SCOPE_JOB)) *job.mutable_pause() = std::move(*pause);
   stored.definition_hash = row.OptionalInt();
   stored.input_size = row.Int();
-  if (const absl::Status read = DecodeJobData(row.Binary(), *job.mutable_data()); !read.ok()) {
-    job.clear_data();
-    stored.unreadable = "its job's data cannot be read: " + std::string(read.message());
-  }
+  stored.unreadable = ReadJobData(row.Binary(), job, stored.java_data, "its job's data");
   job.set_payload(row.Binary());
   return stored;
 }
@@ -185,7 +182,7 @@ void WriteJobs(Namespace& db, const char* sql, std::span<const JobRow* const> jo
           RetryField(jobs, [](const auto& retry) { return retry.jitter(); }),
           Field(jobs, [](const Job& job) { return NullIfZero(job.pause_after_failures()); }),
           Column(jobs, &JobRow::definition_hash),
-          Field(jobs, [](const Job& job) { return Bytes{EncodeJobData(job.data())}; }),
+          Column(jobs, [&](auto* row) { return WriteJobData(db, row->job, row->java_data); }),
           Field(jobs, [](const Job& job) { return BytesOrNull(job.payload()); }));
 }
 

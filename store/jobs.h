@@ -25,6 +25,8 @@ struct JobRow {
   size_t input_size = 0;
   // Why the stored data cannot be read, if so.
   std::string unreadable;
+  // The stored data, if it is Java-serialized. Writing keeps its types.
+  std::string java_data;
 };
 
 using Jobs = absl::node_hash_map<Key, JobRow>;

@@ -1,15 +1,16 @@
 #include "store/lock.h"
 
+#include "store/quartz/ownership.h"
+
 namespace detent::store {
 namespace {
 
 // A statement of its own: one that also read would see rows from before the wait.
 constexpr char kLock[] = R"sql(
-  SELECT 1 FROM qrtz_locks WHERE sched_name = $1 AND lock_name = $2 FOR UPDATE)sql";
+  SELECT 1 FROM qrtz_locks WHERE sched_name = $1 AND lock_name = $2
+     AND (SELECT custody <> 'JAVA' FROM qrtz_namespaces WHERE sched_name = $1) FOR UPDATE)sql";
 
 constexpr char kCreateLock[] = R"sql(
-  WITH namespace AS (
-    INSERT INTO qrtz_namespaces (sched_name) VALUES ($1::text) ON CONFLICT DO NOTHING)
   INSERT INTO qrtz_locks (sched_name, lock_name) VALUES ($1::text, $2::text)
   ON CONFLICT DO NOTHING)sql";
 
@@ -19,7 +20,9 @@ constexpr char kStartTurn[] = R"sql(
            OR EXISTS (SELECT FROM qrtz_paused_job_grps WHERE sched_name = $1),
          EXISTS (SELECT FROM qrtz_past_pauses WHERE sched_name = $1),
          EXISTS (SELECT FROM qrtz_job_listeners WHERE sched_name = $1),
-         EXISTS (SELECT FROM qrtz_revisions WHERE sched_name = $1))sql";
+         EXISTS (SELECT FROM qrtz_revisions WHERE sched_name = $1),
+         custody = 'JAVA' OR java_node IS NOT NULL OR draining_until > qrtz_now(), java_serialized
+    FROM qrtz_namespaces WHERE sched_name = $1)sql";
 
 constexpr char kReadClock[] = R"sql(
   SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint)sql";
@@ -35,7 +38,7 @@ constexpr char kEvict[] = R"sql(
 
 void Lock(Namespace& db, const char* name) {
   // A missing row locks nothing and raises no error.
-  while (db.Read(kLock, name).empty()) db.Read(kCreateLock, name);
+  while (db.Read(kLock, name).empty() && !LockIfJavas(db)) db.Read(kCreateLock, name);
 }
 
 }  // namespace
@@ -50,12 +53,15 @@ TurnStart LockNamespace(Namespace& db, bool recovering) {
   }
   const Rows rows = start();
   Row row = rows[0];
-  return {.now = absl::FromUnixMicros(row.Int()),
-          .turn = row.Int(),
-          .has_group_pauses = row.Bool(),
-          .has_past_pauses = row.Bool(),
-          .has_listeners = row.Bool(),
-          .has_revisions = row.Bool()};
+  const TurnStart turn{.now = absl::FromUnixMicros(row.Int()),
+                       .turn = row.Int(),
+                       .has_group_pauses = row.Bool(),
+                       .has_past_pauses = row.Bool(),
+                       .has_listeners = row.Bool(),
+                       .has_revisions = row.Bool(),
+                       .has_hold = row.Bool()};
+  db.set_serializes_data(row.Bool());
+  return turn;
 }
 
 std::vector<std::string> EvictStuckNodes(Transaction& transaction) {

@@ -18,10 +18,12 @@ struct TurnStart {
   bool has_past_pauses = false;
   bool has_listeners = false;
   bool has_revisions = false;
+  bool has_hold = false;  // Java Quartz may keep the turn from firing; see quartz/ownership.h.
 };
 
 // Takes TRIGGER_ACCESS, and STATE_ACCESS before it if `recovering`, making the rows if they are
-// missing. Throws a kBusy error after about a second of waiting.
+// missing. In a namespace that is Java's, it takes a lock of Detent's own instead. Throws a kBusy
+// error after about a second of waiting.
 TurnStart LockNamespace(Namespace& db, bool recovering);
 
 // Ends the transactions of Detent nodes that have frozen or been cut off while holding locks.

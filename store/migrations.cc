@@ -4,8 +4,6 @@
 
 #include <iterator>
 
-#include "store/transaction.h"
-
 namespace detent::store {
 namespace {
 
@@ -33,8 +31,10 @@ constexpr char kCreateLedger[] = R"sql(
     version    integer PRIMARY KEY,
     applied_at timestamptz NOT NULL DEFAULT now()))sql";
 
-absl::StatusOr<SchemaVersions> MigrateOn(Connection& connection) {
-  Transaction transaction(connection, Connection::Access::kWrite);
+}  // namespace
+
+absl::StatusOr<SchemaVersions> MigrateWithin(Connection& connection, Transaction& transaction,
+                                             JavaTables java_tables) {
   connection.RunScript(kLockSchema);
   const Rows found = transaction.Run(kInspect);
   Row row = found[0];
@@ -45,10 +45,11 @@ absl::StatusOr<SchemaVersions> MigrateOn(Connection& connection) {
     return absl::FailedPreconditionError(fmt::format(
         "the server is PostgreSQL {}; Detent needs {} or later", postgres, kOldestPostgres));
   }
-  if (!ours && !some_table.empty()) {
+  if (!ours && !some_table.empty() && java_tables == JavaTables::kRefuse) {
     return absl::FailedPreconditionError(fmt::format(
         "the database has Quartz tables, such as {}, that Detent did not make; they were left "
-        "unchanged. Give Detent a database or schema of its own",
+        "unchanged. `detentd adopt` takes over Java Quartz's; otherwise give Detent a database or "
+        "schema of its own",
         some_table));
   }
   if (!ours) connection.RunScript(kCreateLedger);
@@ -61,19 +62,21 @@ absl::StatusOr<SchemaVersions> MigrateOn(Connection& connection) {
                     before, kLatestVersion));
   }
   for (int version = before + 1; version <= kLatestVersion; ++version) {
-    connection.RunScript(kMigrations[version - 1]);
+    if (version > 1 || java_tables == JavaTables::kRefuse)
+      connection.RunScript(kMigrations[version - 1]);
     transaction.Run("INSERT INTO qrtz_migrations (version) VALUES ($1::bigint)", version);
   }
-  transaction.Commit();
   return SchemaVersions{.before = before, .after = kLatestVersion};
 }
-
-}  // namespace
 
 absl::StatusOr<SchemaVersions> Migrate(Database& database) {
   try {
     Connection connection(database, std::chrono::hours(1), Database::Hosts::kAny);
-    return MigrateOn(connection);
+    Transaction transaction(connection, Connection::Access::kWrite);
+    absl::StatusOr<SchemaVersions> versions =
+        MigrateWithin(connection, transaction, JavaTables::kRefuse);
+    if (versions.ok()) transaction.Commit();
+    return versions;
   } catch (const DatabaseError& error) {
     return error.ToStatus();
   }

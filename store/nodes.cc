@@ -11,11 +11,15 @@ namespace {
 constexpr char kChannel[] = "detent";
 
 constexpr char kReadClock[] = R"sql(
-  SELECT qrtz_now(), max(last_checkin_time) FROM qrtz_scheduler_state WHERE sched_name = $1)sql";
+  SELECT qrtz_now(), max(last_checkin_time) FROM qrtz_scheduler_state
+   WHERE sched_name = $1 AND is_detent)sql";
 
 constexpr char kCheckIn[] = R"sql(
-  INSERT INTO qrtz_scheduler_state (sched_name, instance_name, last_checkin_time, checkin_interval)
-  SELECT unnest($2::text[]), $1::text, qrtz_now(), $3::bigint
+  INSERT INTO qrtz_scheduler_state (sched_name, instance_name, last_checkin_time, checkin_interval,
+      is_detent, knows_java)
+  SELECT ns, $1::text, qrtz_now(), $3::bigint, true, true FROM unnest($2::text[]) AS ns
+   WHERE ns = $4
+      OR (SELECT custody FROM qrtz_namespaces WHERE sched_name = ns) IS DISTINCT FROM 'JAVA'
   ON CONFLICT (sched_name, instance_name) DO UPDATE
      SET last_checkin_time = excluded.last_checkin_time)sql";
 
@@ -26,7 +30,8 @@ constexpr char kRemoveDead[] = R"sql(
     DELETE FROM qrtz_scheduler_state WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM qrtz_scheduler_state
        WHERE last_checkin_time + checkin_interval < (SELECT qrtz_now() - $2::bigint)
-         AND (sched_name = $1 OR sched_name IN (SELECT sched_name FROM qrtz_namespaces))
+         AND (is_detent OR sched_name IN (SELECT sched_name FROM qrtz_namespaces
+                                           WHERE custody = 'NATIVE' AND java_node IS NULL))
          FOR UPDATE SKIP LOCKED))
     RETURNING *)
   SELECT instance_name FROM gone WHERE sched_name = $1)sql";
@@ -42,7 +47,8 @@ ClusterClock ReadClusterClock(Transaction& transaction) {
 
 void CheckIn(Transaction& transaction, const std::string& node,
              std::span<const std::string> namespaces, absl::Duration interval) {
-  if (!namespaces.empty()) transaction.Run(kCheckIn, node, Column(namespaces), interval);
+  if (!namespaces.empty())
+    transaction.Run(kCheckIn, node, Column(namespaces), interval, kDefaultNamespace);
 }
 
 void CheckOut(Transaction& transaction, const std::string& node) {

@@ -10,7 +10,8 @@
 
 namespace detent::store {
 
-// Every node checks in here, and less often in the other namespaces in which it has workers.
+// Every node checks in here, and less often in the other namespaces in which it has workers,
+// unless they are Java's.
 inline constexpr char kDefaultNamespace[] = "default";
 
 struct ClusterClock {

@@ -121,12 +121,16 @@ class Namespace {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool changed() const { return changed_; }
+  // Whether job data is to be Java-serialized. Known once the lock is held.
+  [[nodiscard]] bool serializes_data() const { return serializes_data_; }
+  void set_serializes_data(bool serializes) { serializes_data_ = serializes; }
   [[nodiscard]] Transaction& transaction() const { return transaction_; }
 
  private:
   Transaction& transaction_;
   std::string name_;
   bool changed_ = false;
+  bool serializes_data_ = false;
 };
 
 }  // namespace detent::store

@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
 #include "detent/v1/trigger.pb.h"
+#include "store/triggers.h"
 
 namespace detent::store {
 
@@ -30,17 +30,14 @@ const google::protobuf::Timestamp& StartTime(const v1::Trigger& trigger);
 // -1 is forever.
 int64_t SimpleRepeatCount(const v1::Trigger& trigger);
 
-// `trigger` must have its start time.
-void DecodeSimple(int64_t repeat_count, int64_t interval_millis, v1::Trigger& trigger);
-
 SimpleProperties EncodeProperties(const v1::Trigger& trigger);
-void DecodeCalendarInterval(const SimpleProperties& properties, v1::Trigger& trigger);
-void DecodeDailyTimeInterval(const SimpleProperties& properties, v1::Trigger& trigger);
 
 // Quartz's code, whose meaning depends on the type. MISFIRE_FIRE_LATEST is stored as its default.
 int MisfireCode(const v1::Trigger& trigger);
 
-// `trigger` must have its schedule. Empty for a code that Quartz does not have.
-std::optional<v1::Misfire> DecodeMisfire(int code, const v1::Trigger& trigger);
+// Reads misfire_latest, misfire_instr, trigger_type and time_zone_id, and then of the detail row:
+// the count of fires, NULL if there is no such row, the repeat count, the interval, three texts and
+// two flags. `stored` must have its start, end and next times and its schedule_hash.
+void ReadSchedule(Row& row, TriggerRow& stored);
 
 }  // namespace detent::store

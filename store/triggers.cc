@@ -142,10 +142,7 @@ void ReadDefinition(Row& row, TriggerRow& stored) {
   if (const auto threshold = row.OptionalInt()) {
     *trigger.mutable_misfire_threshold() = ToProto(absl::Milliseconds(*threshold));
   }
-  if (const absl::Status read = DecodeJobData(row.Binary(), *trigger.mutable_data()); !read.ok()) {
-    trigger.clear_data();
-    stored.unreadable = "its data cannot be read: " + std::string(read.message());
-  }
+  stored.unreadable = ReadJobData(row.Binary(), trigger, stored.java_data, "its data");
   stored.schedule_hash = row.OptionalInt();
   stored.definition_hash = row.OptionalInt();
   stored.traceparent = row.Text();
@@ -173,47 +170,6 @@ void ReadStatus(Row& row, TriggerRow& stored) {
     const absl::Time next = stored.progress.next.value_or(absl::UnixEpoch());
     stored.own_pause = MakePause(v1::PAUSE_SCOPE_TRIGGER, next - absl::Milliseconds(1),
                                  "paused directly in the database");
-  }
-}
-
-void ReadSchedule(Row& row, TriggerRow& stored) {
-  v1::Trigger& trigger = stored.definition;
-  const bool fire_latest = row.Bool();
-  const int misfire_code = row.Int32();
-  const std::string_view type = row.View();
-  std::string daily_zone = row.Text();
-  if (row.NextIsNull()) {
-    stored.unreadable =
-        fmt::format("it has no detail row of its type, {}, that Detent reads", type);
-    return;
-  }
-  stored.progress.times_triggered = row.Int();
-  const int64_t repeat_count = row.Int();
-  const int64_t interval = row.Int();
-  SimpleProperties details{.text1 = row.Text(),
-                           .text2 = row.Text(),
-                           .text3 = row.Text(),
-                           .int1 = static_cast<int32_t>(interval),
-                           .long1 = repeat_count,
-                           .bool1 = row.Bool(),
-                           .bool2 = row.Bool()};
-  if (type == "SIMPLE") {
-    DecodeSimple(repeat_count, interval, trigger);
-  } else if (type == "CRON") {
-    trigger.mutable_cron()->set_expression(std::move(details.text1));
-    trigger.mutable_cron()->set_time_zone(std::move(details.text2));
-  } else if (type == "CAL_INT") {
-    DecodeCalendarInterval(details, trigger);
-  } else {
-    DecodeDailyTimeInterval(details, trigger);
-    trigger.mutable_daily_time_interval()->set_time_zone(std::move(daily_zone));
-  }
-  if (fire_latest && misfire_code == 0) {
-    trigger.set_misfire(v1::MISFIRE_FIRE_LATEST);
-  } else if (const auto misfire = DecodeMisfire(misfire_code, trigger)) {
-    trigger.set_misfire(*misfire);
-  } else {
-    stored.unreadable = fmt::format("its misfire instruction, {}, is unknown", misfire_code);
   }
 }
 
@@ -330,7 +286,8 @@ void InsertTriggers(Namespace& db, Triggers triggers) {
         Field(triggers, MisfireCode),
         Field(triggers,
               [](auto& trigger) { return NullIfEmpty(trigger.daily_time_interval().time_zone()); }),
-        Field(triggers, [](auto& trigger) { return Bytes{EncodeJobData(trigger.data())}; }),
+        Column(triggers,
+               [&](auto* row) { return WriteJobData(db, row->definition, row->java_data); }),
         Column(triggers, &TriggerRow::schedule_hash),
         Column(triggers, &TriggerRow::definition_hash), std::move(status)...,
         Column(triggers, [](auto* row) { return NullIfEmpty(row->traceparent); }));

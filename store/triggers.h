@@ -34,6 +34,8 @@ struct TriggerRow {
   // The node that has reserved it.
   std::string acquired_by;
 
+  // The stored data, if it is Java-serialized. Writing keeps its types.
+  std::string java_data;
   // Why the stored rows make no trigger, if so.
   std::string unreadable;
   // Set when a misfire rule has changed the start time or repeat count in `definition`.

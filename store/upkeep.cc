@@ -19,13 +19,14 @@ constexpr char kFindUntidy[] = R"sql(
          (SELECT coalesce(bool_or(instance_name = $1), true) FROM qrtz_workers
            WHERE sched_name = n.sched_name AND NOT expired)
     FROM qrtz_namespaces n
-   WHERE (SELECT true FROM qrtz_triggers
+   WHERE custody <> 'JAVA' AND java_node IS NULL AND (
+         (SELECT true FROM qrtz_triggers
            WHERE sched_name = n.sched_name
              AND trigger_state IN ('COMPLETE', 'ACQUIRED', 'BLOCKED', 'PAUSED_BLOCKED') LIMIT 1)
       OR (SELECT true FROM qrtz_fired_triggers WHERE sched_name = n.sched_name LIMIT 1)
       OR (SELECT true FROM qrtz_backfills
            WHERE sched_name = n.sched_name AND finish_time IS NULL LIMIT 1)
-      OR (SELECT true FROM qrtz_revisions WHERE sched_name = n.sched_name LIMIT 1))sql";
+      OR (SELECT true FROM qrtz_revisions WHERE sched_name = n.sched_name LIMIT 1)))sql";
 
 // The key is "expire" in ASCII.
 constexpr char kTakeTurnToExpire[] = "SELECT pg_try_advisory_xact_lock(111567772217957)";

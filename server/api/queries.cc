@@ -13,6 +13,7 @@
 #include "store/history.h"
 #include "store/listeners.h"
 #include "store/lock.h"
+#include "store/quartz/ownership.h"
 #include "store/schedule/describe.h"
 #include "store/schedule/proto_time.h"
 #include "store/workers.h"
@@ -34,9 +35,11 @@ class WaitReasons {
     for (const std::string& handler : store::FindServedHandlers(db, handlers))
       served_.insert(handler);
     now_ = store::ReadClock(db.transaction());
+    hold_ = store::WhyNotFiring(db);
   }
 
   [[nodiscard]] std::string For(const std::string& handler, absl::Time due) const {
+    if (!hold_.empty()) return hold_;
     if (!served_.contains(handler)) return fmt::format("no worker serves handler \"{}\"", handler);
     if (now_ - due < absl::Seconds(1)) return "";
     return fmt::format("it is due, and waits for a free slot of a worker for handler \"{}\"",
@@ -46,6 +49,7 @@ class WaitReasons {
  private:
   absl::flat_hash_set<std::string> served_;
   absl::Time now_;
+  std::string hold_;
 };
 
 std::vector<v1::Trigger> ViewsOf(store::Namespace& db,

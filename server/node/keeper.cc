@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "store/nodes.h"
@@ -17,6 +18,7 @@ constexpr std::chrono::milliseconds kInterval(500);
 constexpr std::chrono::milliseconds kIntervalWhileDown(250);
 constexpr std::chrono::seconds kPatience(4);
 constexpr std::chrono::seconds kFullCheckInInterval(5);
+constexpr std::chrono::minutes kReminderInterval(1);
 // If no node has checked in for this long, no worker could renew its lease either.
 constexpr absl::Duration kOutage = absl::Milliseconds(1500);
 constexpr absl::Duration kDeadNodeGrace = absl::Milliseconds(7500);
@@ -92,10 +94,14 @@ void Keeper::Tick() {
   store::Transaction transaction(connection_, store::Connection::Access::kWrite);
   const store::ClusterClock clock = store::ReadClusterClock(transaction);
   const bool after_outage = clock.silence > kOutage;
-  if (after_outage) store::RestartAllLeases(transaction);
+  if (after_outage) {
+    store::RestartAllLeases(transaction);
+    store::RestartJavaDeadlines(transaction);
+  }
   const std::string default_namespace = store::kDefaultNamespace;
   store::CheckIn(transaction, node_, {&default_namespace, 1}, absl::FromChrono(kInterval));
   CheckInElsewhere(transaction, pulses);
+  WatchForJava(transaction);
 
   const Renewal renewal = Renew(transaction, pulses);
   std::vector<std::string> ids;
@@ -133,6 +139,29 @@ void Keeper::CheckInElsewhere(store::Transaction& transaction, std::span<const P
     if (checked_in_.insert(pulse.claim.ns).second) namespaces.push_back(pulse.claim.ns);
   }
   store::CheckIn(transaction, node_, namespaces, absl::FromChrono(kFullCheckInInterval));
+}
+
+void Keeper::WatchForJava(store::Transaction& transaction) {
+  std::vector<store::JavaCheckIn> java_nodes = store::FindUnnoticedJavaNodes(transaction);
+  for (const store::JavaCheckIn& now : java_nodes) {
+    const bool has_changed =
+        std::ranges::any_of(java_nodes_, [&](const store::JavaCheckIn& before) {
+          return before.ns == now.ns && before.node == now.node && before.time != now.time;
+        });
+    if (has_changed) store::YieldTo(transaction, now);
+  }
+  java_nodes_ = std::move(java_nodes);
+
+  if (Clock::now() >= next_reminder_) {
+    next_reminder_ = Clock::now() + kReminderInterval;
+    yielded_.clear();
+  }
+  const std::vector<std::string> yielded = store::FindYieldedNamespaces(transaction);
+  for (const std::string& ns : yielded) {
+    store::Namespace db(transaction, ns);
+    if (!yielded_.contains(ns)) spdlog::error("{}", store::WhyNotFiring(db));
+  }
+  yielded_ = {yielded.begin(), yielded.end()};
 }
 
 void Keeper::CheckOut() {

@@ -3,10 +3,12 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "server/node/engine.h"
 #include "server/node/periodic.h"
 #include "store/connection.h"
+#include "store/quartz/ownership.h"
 #include "store/transaction.h"
 
 namespace detent::server {
@@ -26,6 +28,7 @@ class Keeper {
  private:
   void Tick();
   void CheckInElsewhere(store::Transaction& transaction, std::span<const Engine::Pulse> pulses);
+  void WatchForJava(store::Transaction& transaction);
 
   Engine& engine_;
   store::Database& database_;
@@ -34,6 +37,10 @@ class Keeper {
   bool down_ = false;
   std::set<std::string> checked_in_;
   Clock::time_point next_full_check_in_;
+  // As last seen.
+  std::vector<store::JavaCheckIn> java_nodes_;
+  std::set<std::string> yielded_;
+  Clock::time_point next_reminder_;
 };
 
 }  // namespace detent::server

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/adoption/hold.h"
 #include "server/turn/backfilling.h"
 #include "server/turn/calls.h"
 #include "server/turn/firing.h"
@@ -148,12 +149,17 @@ Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& bat
   const store::TurnStart start = store::LockNamespace(db, recovering);
   Outcome outcome{.turn = start.turn, .clock = {.database = start.now, .steady = Clock::now()}};
   Turn turn(db, start, node);
+  const Hold hold = start.has_hold ? ReviewHold(turn) : Hold();
 
   StoreResults(turn, batch.reports, outcome.deliveries);
   Dismiss(turn, batch.leaving, outcome.deliveries);
   Admit(turn, batch.joining, outcome.deliveries);
   if (batch.expire_as_of) ExpireWorkers(turn, *batch.expire_as_of);
-  outcome.answers = ApplyCalls(turn, batch.calls);
+  if (hold.refusal.ok()) {
+    outcome.answers = ApplyCalls(turn, batch.calls);
+  } else {
+    outcome.answers.assign(batch.calls.size(), Answer(hold.refusal));
+  }
   turn.audit.Save(db, start.turn, turn.now);
   if (batch.release_reservations && store::ReleaseReservations(db, node.id)) turn.NoteDue(turn.now);
   if (!batch.queued_only) {
@@ -161,12 +167,14 @@ Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& bat
     if (start.has_revisions) ContinueRevision(turn);
   }
   UnblockReleasedJobs(turn);
-  if (batch.repair) Repair(turn);
+  if (batch.repair && !hold.halts) Repair(turn);
   ContinueBackfills(turn, std::move(turn.ended_backfill_fires), /*review=*/batch.repair);
   if (batch.queued_only) {
     outcome.wake = turn.now;
-  } else {
+  } else if (!hold.halts) {
     FireAndLookAhead(turn, batch, outcome);
+  } else if (!batch.workers.empty()) {
+    outcome.wake = turn.now + kHoldReview;
   }
 
   // An answer read from an earlier commit is given only after a commit of its own, which waits for

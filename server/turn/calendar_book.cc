@@ -14,8 +14,11 @@ CalendarBook::Compiled Load(store::Namespace& db, const std::string& name) {
   CalendarBook::Compiled compiled =
       schedule::CompileCalendar(*stored, schedule::TotalExclusion::kAllow);
   if (compiled.ok()) return compiled;
-  return absl::DataLossError(fmt::format("calendar \"{}\" cannot be read: {}", name,
-                                         std::string(compiled.status().message())));
+  const bool says_why =
+      stored->rule_case() == v1::Calendar::RULE_NOT_SET && !stored->description().empty();
+  return absl::DataLossError(fmt::format(
+      "calendar \"{}\" cannot be read: {}", name,
+      says_why ? std::string(stored->description()) : std::string(compiled.status().message())));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "server/turn/endings.h"
 #include "server/turn/new_fire.h"
 #include "server/turn/trigger_rules.h"
+#include "store/quartz/ownership.h"
 #include "store/schedule/proto_time.h"
 
 namespace detent::server {
@@ -149,7 +150,7 @@ class Firing {
 
   void Fire(TriggerRow& trigger, const Course& course, const v1::Job& job) {
     const absl::Time scheduled = trigger.progress.next.value_or(turn_.now);
-    store::FireInput input = InputFor(job, trigger.definition.data());
+    store::FireInput input = InputForTrigger(job, trigger.definition);
     const absl::Time due = trigger.due();
     // A trigger that repeats must not add to one trace for ever.
     if (!trigger.traceparent.empty() && (!trigger.previous || trigger.definition.has_at()))
@@ -162,6 +163,7 @@ class Firing {
     FireRow fire = NewFire(turn_, trigger.job(), v1::FIRE_ORIGIN_SCHEDULE, scheduled, input);
     fire.start = due;
     fire.trigger = trigger.key();
+    fire.recovering = fire.trigger.group == store::kRecoveryGroup;
     fire.handler = trigger.definition.handler();
     fire.priority = trigger.definition.priority();
     bytes_ += fire.input_size;

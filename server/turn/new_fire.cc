@@ -15,7 +15,19 @@ store::FireInput InputFor(const v1::Job& job, const store::JobData& data) {
   copy.clear_group();
   copy.clear_description();
   copy.clear_pause();
-  for (const auto& [key, value] : data) (*copy.mutable_data())[key] = value;
+  for (const auto& [key, value] : data) {
+    (*copy.mutable_data())[key] = value;
+    if (!job.raw_data().empty()) copy.mutable_raw_data()->erase(key);
+  }
+  return input;
+}
+
+store::FireInput InputForTrigger(const v1::Job& job, const v1::Trigger& trigger) {
+  store::FireInput input = InputFor(job, trigger.data());
+  for (const auto& [key, object] : trigger.raw_data()) {
+    input.mutable_job()->mutable_data()->erase(key);
+    (*input.mutable_job()->mutable_raw_data())[key] = object;
+  }
   return input;
 }
 
@@ -67,6 +79,7 @@ v1::Fire MessageFor(const store::FireRow& fire, store::FireInput input) {
   message.set_handler(fire.handler);
   *message.mutable_scheduled_time() = ToProto(fire.key.fire.scheduled);
   message.mutable_data()->swap(*job.mutable_data());
+  if (!job.raw_data().empty()) message.mutable_raw_data()->swap(*job.mutable_raw_data());
   if (!job.payload().empty()) message.set_allocated_payload(job.release_payload());
   message.set_recovering(fire.recovering);
   message.set_allocated_previous_fire_time(input.release_previous_fire_time());

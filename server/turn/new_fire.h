@@ -15,6 +15,7 @@ inline constexpr int kDefaultPriority = 5;
 
 // `data` overrides entries of the job's.
 store::FireInput InputFor(const v1::Job& job, const store::JobData& data);
+store::FireInput InputForTrigger(const v1::Job& job, const v1::Trigger& trigger);
 
 // Stores `input` in `fire`, with the flags that follow from it.
 void SetInput(store::FireRow& fire, const store::FireInput& input);

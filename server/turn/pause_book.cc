@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "store/quartz/ownership.h"
+
 namespace detent::server {
 namespace {
 
@@ -78,6 +80,14 @@ std::vector<v1::Pause> PauseBook::Inherited(const std::string& trigger_group, co
         Find(v1::PAUSE_SCOPE_TRIGGER_GROUP, trigger_group),
         Find(v1::PAUSE_SCOPE_JOB_GROUP, job.group()), Find(v1::PAUSE_SCOPE_NAMESPACE, "")}) {
     if (layer != nullptr) layers.push_back(*layer);
+  }
+  return layers;
+}
+
+std::vector<v1::Pause> PauseBook::Over(const store::TriggerRow& trigger, const v1::Job& job) {
+  std::vector<v1::Pause> layers = Inherited(trigger.definition.group(), job);
+  if (trigger.row && trigger.state != v1::TRIGGER_STATE_PAUSED) {
+    std::erase_if(layers, [](auto& layer) { return layer.reason() == store::kPausedByJava; });
   }
   return layers;
 }

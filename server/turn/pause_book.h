@@ -26,6 +26,8 @@ class PauseBook {
 
   // Every layer over a trigger of the group `trigger_group` in `job`, except the trigger's own.
   std::vector<v1::Pause> Inherited(const std::string& trigger_group, const v1::Job& job);
+  // The same for one trigger. A pause that Java made leaves out those that Java has resumed since.
+  std::vector<v1::Pause> Over(const store::TriggerRow& trigger, const v1::Job& job);
 
   void AddPast(const store::PastPauseRow& pause);
 

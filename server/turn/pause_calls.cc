@@ -8,6 +8,7 @@
 #include "server/turn/calls.h"
 #include "server/turn/lookup.h"
 #include "server/turn/trigger_rules.h"
+#include "store/quartz/ownership.h"
 #include "store/schedule/proto_time.h"
 
 namespace detent::server {
@@ -54,8 +55,14 @@ store::TriggerFilter Members(v1::PauseScope scope, const std::string& group) {
 
 v1::Pause PauseMany(Turn& turn, v1::PauseScope scope, const std::string& group,
                     const std::string& reason) {
-  if (const v1::Pause* standing = turn.pauses.Find(scope, group)) return *standing;
-  v1::Pause pause = store::MakePause(scope, turn.now, reason);
+  absl::Time since = turn.now;
+  if (const v1::Pause* standing = turn.pauses.Find(scope, group)) {
+    // Java's need not cover every trigger, so it gives way to one that does.
+    if (standing->reason() != store::kPausedByJava) return *standing;
+    since = FromProto(standing->pause_time());
+    turn.pauses.Remove(*standing);
+  }
+  v1::Pause pause = store::MakePause(scope, since, reason);
   pause.set_group(group);
   turn.pauses.Add(pause);
   Revise(turn, Members(scope, group));

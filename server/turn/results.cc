@@ -62,13 +62,21 @@ void UpdateJobData(Turn& turn, std::span<const SideEffect> effects, std::span<En
       continue;
     v1::Job& job = stored->second.job;
     store::JobData data = job.data();
-    for (const std::string& key : result->remove_job_data()) data.erase(key);
-    for (const auto& [key, value] : result->set_job_data()) data[key] = value;
-    if (store::SizeOf(data) + job.payload().size() > kMaxJobInputBytes) {
+    store::JobData raw = job.raw_data();
+    for (const std::string& key : result->remove_job_data()) {
+      data.erase(key);
+      raw.erase(key);
+    }
+    for (const auto& [key, value] : result->set_job_data()) {
+      data[key] = value;
+      raw.erase(key);
+    }
+    if (store::SizeOf(data) + store::SizeOf(raw) + job.payload().size() > kMaxJobInputBytes) {
       endings[ending].reason = "the job's data was not changed, because it would exceed 1 MiB";
       continue;
     }
     job.mutable_data()->swap(data);
+    job.mutable_raw_data()->swap(raw);
     changed.insert(&stored->second);
   }
   store::UpdateJobs(turn.db, std::vector(changed.begin(), changed.end()));

@@ -108,7 +108,7 @@ std::optional<Course> Refresh(Turn& turn, TriggerRow& trigger, const store::JobR
   }
 
   const bool was_paused = trigger.state == v1::TRIGGER_STATE_PAUSED;
-  std::vector<v1::Pause> layers = turn.pauses.Inherited(trigger.definition.group(), job->job);
+  std::vector<v1::Pause> layers = turn.pauses.Over(trigger, job->job);
   if (trigger.own_pause) layers.insert(layers.begin(), *trigger.own_pause);
   if (!layers.empty() && trigger.progress.next) {
     trigger.state = v1::TRIGGER_STATE_PAUSED;
