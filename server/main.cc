@@ -148,6 +148,7 @@ absl::Status Run(const Options& options) {
   }
   ASSIGN_OR_RETURN(const std::string url, postgres ? postgres->url() : ReadDatabaseUrl(options));
   ASSIGN_OR_RETURN(const std::unique_ptr<store::Database> database, store::Database::Open(url));
+  if (options.command == Command::kHandOver) return options.handover(*database);
   RETURN_IF_ERROR(MigrateWhenReachable(*database, signals));
   if (options.command == Command::kServe) {
     return Serve(options, secrets, *database, postgres.get(), signals);

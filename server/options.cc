@@ -151,6 +151,7 @@ void AddCommands(CLI::App& app, Options& options) {
   using Command = Options::Command;
   app.require_subcommand(0, 1);
   AddCommand(app, "migrate", "Create or upgrade the tables, and exit", Command::kMigrate, options);
+  AddAdoptionCommands(app, WithVariable, options.handover);
 
   CLI::App& token = AddCommand(app, "token", "Add a new token to the --access-file, and print it",
                                Command::kToken, options);
@@ -249,6 +250,7 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
 
   try {
     app.parse(argc, argv);
+    if (options.handover) options.command = Options::Command::kHandOver;
     if (options.command == Options::Command::kToken) {
       if (options.access_file.empty()) throw CLI::RequiredError("--access-file");
       return options;

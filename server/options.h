@@ -10,6 +10,7 @@
 
 #include "absl/time/time.h"
 #include "server/access/grant.h"
+#include "server/adoption/commands.h"
 
 namespace detent::server {
 
@@ -23,9 +24,11 @@ struct Address {
 };
 
 struct Options {
-  enum class Command : uint8_t { kServe, kMigrate, kToken };
+  enum class Command : uint8_t { kServe, kMigrate, kToken, kHandOver };
 
   Command command = Command::kServe;
+  // For kHandOver: `adopt` or `release`.
+  DatabaseCommand handover;
   // Exactly one of these three is set, except for kToken.
   std::string database_url;
   std::string database_url_file;

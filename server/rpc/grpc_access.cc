@@ -25,7 +25,7 @@ std::vector<std::string> CertificateNamesOf(const grpc::AuthContext& peer) {
       names.emplace_back(value.begin(), value.end());
     }
   }
-  for (const grpc::string_ref value : peer.FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME)) {
+  for (const grpc::string_ref& value : peer.FindPropertyValues(GRPC_X509_CN_PROPERTY_NAME)) {
     names.emplace_back(value.begin(), value.end());
   }
   std::erase(names, "");
