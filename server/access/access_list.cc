@@ -16,6 +16,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
 #include "server/limits.h"
 #include "server/status_macros.h"
 
@@ -166,7 +167,10 @@ std::string Hex(const unsigned char* bytes, size_t size) {
 
 absl::StatusOr<AccessList> AccessList::Parse(const std::string& text) try {
   AccessList list;
-  for (const YAML::Node& document : YAML::LoadAll(text)) {
+  // yaml-cpp does not end a line at a lone CR, so a first comment would hide every entry.
+  const bool has_line_feed = text.find('\n') != std::string::npos;
+  for (const YAML::Node& document :
+       YAML::LoadAll(has_line_feed ? text : absl::StrReplaceAll(text, {{"\r", "\n"}}))) {
     if (document.IsNull()) continue;
     if (!document.IsSequence()) {
       RefuseAt(document, "the file must be a list; begin each entry with \"- \"");
@@ -175,10 +179,10 @@ absl::StatusOr<AccessList> AccessList::Parse(const std::string& text) try {
   }
   return list;
 } catch (const YAML::Exception& error) {
-  return absl::InvalidArgumentError(
-      fmt::format("line {}, column {}: this is not YAML; indent with spaces, and put \"*\" and "
-                  "tokens in quotes",
-                  error.mark.line + 1, error.mark.column + 1));
+  return absl::InvalidArgumentError(fmt::format(
+      "line {}, column {}: this is not YAML; use plain spaces, not tabs, and put \"*\" and "
+      "tokens in quotes",
+      error.mark.line + 1, error.mark.column + 1));
 } catch (const std::invalid_argument& error) {
   return absl::InvalidArgumentError(error.what());
 }
