@@ -8,9 +8,9 @@ declare -A PACKAGES=(
     libical-dev prometheus-cpp-dev libssl-dev libjemalloc-dev zlib1g-dev tzdata'
   [run]='postgresql'
   [package]='dpkg-dev file'
-  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev openssl zsh fish prometheus
+  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev curl openssl zsh fish
     python3-grpcio python3-grpc-tools python3-protobuf python3-pip python3-setuptools python3-venv
-    python3-wheel python3-yaml bubblewrap iproute2 chromium'
+    python3-wheel python3-yaml bubblewrap iproute2 chromium prometheus'
   [slow]='buildah mmdebstrap'
   [node]='nodejs npm'
   [format]='git clang-format-22 shfmt black'
