@@ -15,21 +15,16 @@ const says = (...text) => h("p", {}, ...text);
 
 /** @param {Key} job */
 export const runNow = (job) =>
-  forms.action(
-    "TriggerJob",
-    [icon("play"), "Run now"],
-    () => {
-      const data = forms.dataField("Data for this run only");
-      return {
-        title: ["Run ", named(job), " now"],
-        content: [says("This is an extra run, also if the job is paused."), data.element],
-        verb: "Run now",
-        request: () => ({ ...keyOf(job), data: data.value() }),
-        done: () => "The run is queued.",
-      };
-    },
-    { class: "primary" },
-  );
+  forms.action("TriggerJob", [icon("play"), "Run now"], () => {
+    const data = forms.dataField("Data for this run only");
+    return {
+      title: ["Run ", named(job), " now"],
+      content: [says("This is an extra run, also if the job is paused."), data.element],
+      verb: "Run now",
+      request: () => ({ ...keyOf(job), data: data.value() }),
+      done: () => "The run is queued.",
+    };
+  });
 
 /**
  * @param {"PauseJob" | "PauseTrigger" | "PauseNamespace"} method

@@ -41,11 +41,18 @@ export class Scale {
     return svg("line", { class: kind, x1: x, x2: x, y1: 0, y2: "100%" });
   }
 
-  axis() {
-    const labels = this.ticks.filter((tick) => Math.abs(this.share(tick) - 0.5) < 0.46);
+  /** @param {number} [now] Is marked, if it is in view. */
+  axis(now = Number.NEGATIVE_INFINITY) {
+    const present = this.share(now);
+    const labels = this.ticks.filter((tick) =>
+      [0, 1, present].every(
+        (taken) => Math.abs(this.share(tick) - taken) > (taken % 1 ? 0.1 : 0.04),
+      ),
+    );
     return svg(
       "svg",
       { class: "axis", "aria-hidden": "true" },
+      present % 1 > 0 && svg("text", { class: "now", x: percent(present), y: 14 }, "now"),
       labels.map((tick) => {
         const clock = time.clock(tick).slice(0, 5);
         // A clock change may have moved a tick an hour off midnight.
@@ -179,7 +186,7 @@ export function track({ job = {}, marks = [], comingTimes = [] }, scale) {
       class: "coming",
       cx: percent(scale.share(at)),
       cy: "50%",
-      r: comingTimes.length > 24 ? 1.5 : 3.5,
+      r: comingTimes.length > 24 ? 1.2 : 2.8,
       "data-tip": `Coming ${time.relative(at)}\n${time.dateAndTime(at)}`,
     }),
   );
@@ -200,6 +207,9 @@ export function track({ job = {}, marks = [], comingTimes = [] }, scale) {
       due < Math.min(now, end) &&
       now > scale.start &&
       band("warn", due, now, `Overdue: ${job.statusReason}`),
+    job.pause &&
+      now < end &&
+      svg("text", { class: "held", x: percent(scale.share(now)), dx: 10, y: 22 }, job.pause.reason),
     past,
     coming,
     now > scale.start && now < end && scale.line(now, "now"),

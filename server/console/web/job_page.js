@@ -264,7 +264,13 @@ export async function jobPage(params) {
         ui.card(
           "Timeline",
           ui.choices("Span", "span", TIMELINE_SPANS, span),
-          h("div", { class: "lone-track" }, track(row, scale), scale.axis(), trackLegend()),
+          h(
+            "div",
+            { class: "lone-track" },
+            track(row, scale),
+            scale.axis(time.now()),
+            trackLegend(),
+          ),
         ),
         ui.card(
           "Runs",

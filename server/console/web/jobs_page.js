@@ -20,7 +20,7 @@ const STATUSES = {
 export const firstJobAdvice = () =>
   ui.empty(
     `There are no jobs in ${namespace()} yet`,
-    ["Add one here, or with ", h("code", {}, "detent add report --every 5m --handler report")],
+    ["Add one with ", h("code", {}, "detent add report --every 5m --handler report")],
     createJob(),
   );
 

@@ -34,15 +34,31 @@ let namespaces = [];
 let shown = { url: "", subject: "", time: 0 };
 let latestRead = 0;
 let timer = 0;
+let live = true;
+
+/** What the page is about. Filters and spans change only how it is shown. */
+function subjectOfUrl() {
+  const { page, params } = route();
+  return JSON.stringify([
+    page,
+    params.ns,
+    params.name,
+    page === "job" && params.group,
+    params.page,
+  ]);
+}
 
 /** @param {Leaf[]} content */
 function show(content) {
-  const { page, params } = route();
-  const subject = JSON.stringify([page, params.ns, params.name, params.page]);
+  const subject = subjectOfUrl();
+  byId("page").inert = false;
   patch(byId("page"), [h("div", { class: "stack", "data-key": subject }, content)]);
-  if (subject !== shown.subject) scrollTo(0, 0);
+  if (shown.subject && subject !== shown.subject) {
+    if (document.activeElement === document.body) byId("page").focus();
+    scrollTo(0, 0);
+  }
   shown = { url: location.href, subject, time: now() };
-  const title = params.name ?? byId("page").querySelector("h1")?.textContent;
+  const title = route().params.name ?? byId("page").querySelector("h1")?.textContent;
   document.title = [title, namespace(), "Detent"].filter(Boolean).join(" · ");
   dispatchEvent(new Event("shown"));
 }
@@ -97,13 +113,18 @@ async function refresh() {
   const mine = ++latestRead;
   const started = performance.now();
   readZone();
+  // Its buttons would act in the namespace of the new URL.
+  byId("page").inert = subjectOfUrl() !== shown.subject;
+  showBar({ namespaces, live });
   const outcome = await read().catch((/** @type {Error} */ error) => error);
   if (mine !== latestRead) return;
   const code = outcome instanceof ApiError ? outcome.code : "";
-  showBar({ namespaces, live: code !== "UNAVAILABLE" });
+  live = code !== "UNAVAILABLE";
+  showBar({ namespaces, live });
   if (code === "UNAUTHENTICATED") {
     byId("page").replaceChildren();
-    return show([signInForm(messageOf(outcome))]);
+    show([signInForm(messageOf(outcome))]);
+    return byId("page").querySelector("input")?.focus();
   }
   if (code === "PERMISSION_DENIED" && !route().params.ns && namespaces.length > 0) {
     return location.replace(hrefWith({ ns: namespaces[0] }));

@@ -103,13 +103,16 @@ export function runList(fires, { withJobs, open }) {
   return fires.map((fire, index) => {
     const { attempt = 0, state, count } = fire;
     const took = (instant(fire.endTime) || now()) - instant(fire.startTime);
+    const isLatest = fires[index - 1]?.fireId !== fire.fireId;
     const tags = [
-      attempt > 1 && `attempt ${attempt}`,
+      (attempt > 1 || !isLatest) && `attempt ${attempt}`,
       fire.recovering && "recovering",
       count && ui.counted(count, "time"),
       ORIGINS[fire.origin ?? "FIRE_ORIGIN_SCHEDULE"],
     ];
-    const gist = (fire.error || fire.output || fire.reason || "").trim().slice(0, 200);
+    const gist =
+      [fire.error, fire.output?.trimEnd().split("\n").at(-1)].filter(Boolean).join(": ") ||
+      fire.reason;
     return h(
       "details",
       { class: "run", open, "data-key": `${fire.fireId}/${attempt}` },
@@ -123,11 +126,11 @@ export function runList(fires, { withJobs, open }) {
           { class: "note" },
           withJobs && ui.jobLink(ui.jobOf(fire)),
           tags.map((tag) => tag && h("span", { class: "tag" }, tag)),
-          h("bdi", { class: fire.error ? "fault" : "muted" }, gist),
+          h("bdi", { class: fire.error && isLatest ? "fault" : "muted" }, gist?.slice(0, 200)),
         ),
         ui.muted(state !== "FIRE_STATE_PENDING" && took >= 0 && roughly(took)),
       ),
-      runDetail(fire, fires[index - 1]?.fireId !== fire.fireId),
+      runDetail(fire, isLatest),
     );
   });
 }

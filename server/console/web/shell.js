@@ -131,7 +131,6 @@ export function signInForm(refusal) {
   const field = textField("Token", "", {
     type: "password",
     required: true,
-    autofocus: true,
     pattern: "\\s*[!-~]+\\s*",
   });
   /** @param {Event} event */

@@ -40,7 +40,12 @@ export async function timelinePage({ span = "3h", at, q, group }) {
       track({ job, ...row }, scale),
     ),
   );
-  const ruler = h("li", { class: "ruler" }, ui.muted(time.date(scale.start + reach)), scale.axis());
+  const ruler = h(
+    "li",
+    { class: "ruler" },
+    ui.muted(time.date(scale.start + reach)),
+    scale.axis(time.now()),
+  );
   const nothing = () => (q || group ? ui.empty("No job matches") : firstJobAdvice());
   return () => [
     ui.heading(

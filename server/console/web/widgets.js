@@ -18,8 +18,8 @@ const ICONS = {
   plus: "M8 3v10M3 8h10",
   left: "M10 3.5L5.5 8l4.5 4.5",
   right: "M6 3.5L10.5 8 6 12.5",
-  theme: "M8 2a6 6 0 100 12A6 6 0 008 2zM8 2v12M8 5h5M8 8h6M8 11h5",
-  keys: "M2 4h12v8H2zM5 9.6h6M4.6 6.6h.1M8 6.6h.1M11.3 6.6h.1",
+  theme: "M13.5 9.6A5.8 5.8 0 016.4 2.5a5.8 5.8 0 107.1 7.1z",
+  keys: "M5.6 5.8A2.4 2.4 0 119 8c-.7.4-1 .9-1 1.7M8 12.6v.1",
 };
 
 /** @typedef {keyof typeof ICONS} Icon */
