@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include <iterator>
 #include <map>

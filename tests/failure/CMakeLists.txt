@@ -1,6 +1,4 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 add_library(detent_failure_support STATIC faults.cc fixture.cc)
 target_link_libraries(detent_failure_support
@@ -8,7 +6,7 @@ target_link_libraries(detent_failure_support
 
 detent_add_process_test(detent_failure_test SHARDS 8 ALSO_VIA_PGBOUNCER SOURCES
   connection_test.cc damage_test.cc database_test.cc lock_test.cc node_test.cc worker_test.cc)
-target_link_libraries(detent_failure_test PRIVATE detent_failure_support PkgConfig::httplib)
+target_link_libraries(detent_failure_test PRIVATE detent_failure_support httplib::httplib)
 
 detent_add_process_test(detent_slow_failure_test SLOW SHARDS 3 SOURCES
   clock_test.cc failover_test.cc slow_test.cc)
