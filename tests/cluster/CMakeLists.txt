@@ -1,4 +1,7 @@
 detent_add_process_test(detent_cluster_test SHARDS 3 ALSO_VIA_PGBOUNCER SOURCES
-  dispatch_test.cc firing_test.cc grpcurl_test.cc lifecycle_test.cc schema_test.cc)
+  dispatch_test.cc firing_test.cc grpcurl_test.cc lifecycle_test.cc scale_test.cc schema_test.cc
+  upgrade_test.cc)
 target_compile_definitions(detent_cluster_test PRIVATE
+  MIGRATIONS_PATH="${PROJECT_SOURCE_DIR}/migrations"
+  RELEASED_PATH="${CMAKE_CURRENT_SOURCE_DIR}/released"
   QUARTZ_SCHEMA_PATH="${CMAKE_CURRENT_SOURCE_DIR}/quartz_schema.tsv")
