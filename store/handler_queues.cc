@@ -4,7 +4,7 @@ namespace detent::store {
 namespace {
 
 // Leases are compared with the clock, because it takes the lock to mark a worker expired.
-constexpr char kList[] = R"sql(
+constexpr char kListQueues[] = R"sql(
   SELECT ns, queues.* FROM unnest($1::text[]) AS ns, LATERAL (
     WITH RECURSIVE triggers (handler, due) AS (
       SELECT ''::text COLLATE "C", NULL::bigint
@@ -34,7 +34,7 @@ constexpr char kList[] = R"sql(
 
 std::vector<HandlerQueue> ListHandlerQueues(Transaction& transaction,
                                             std::span<const std::string> namespaces, int limit) {
-  return transaction.Run(kList, Column(namespaces), limit).Map([](Row& row) {
+  return transaction.Run(kListQueues, Column(namespaces), limit).Map([](Row& row) {
     return HandlerQueue{
         .ns = row.Text(), .handler = row.Text(), .due = row.Time(), .has_worker = row.Bool()};
   });
