@@ -363,6 +363,7 @@ describe("the console", () => {
   });
 
   test("switches namespace, time zone and theme, and keeps them in a link", async () => {
+    await call("PauseNamespace", { namespace: "elsewhere" });
     await schedule("report", "true");
     await open("job", { name: "report" });
     await see("1 Jul 2090, 04:00:00");
@@ -374,9 +375,9 @@ describe("the console", () => {
     await page.reload();
     await see("1 Jul 2090, 13:00:00");
     assert.notEqual(await background(), light);
-    await page.getByLabel("Namespace").selectOption("shared");
-    await see("Namespace shared was paused");
-    assert.match(page.url(), /jobs\?ns=shared&tz=Asia%2FTokyo$/);
+    await page.getByLabel("Namespace").selectOption("elsewhere");
+    await see("Namespace elsewhere was paused");
+    assert.match(page.url(), /jobs\?ns=elsewhere&tz=Asia%2FTokyo$/);
   });
 
   test("reads typed times across clock changes, and spans as people write them", async () => {
