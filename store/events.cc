@@ -3,7 +3,7 @@
 namespace detent::store {
 namespace {
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertEvents[] = R"sql(
   INSERT INTO qrtz_events (sched_name, turn, turn_time, events, instance_name)
   VALUES ($1, $2::bigint, $3::bigint, $4::bytea, $5))sql";
 
@@ -11,7 +11,7 @@ constexpr char kInsert[] = R"sql(
 constexpr char kCommitted[] = R"sql(
   SELECT 1 FROM qrtz_events WHERE sched_name = $1 AND turn = $2::bigint AND instance_name = $3)sql";
 
-constexpr char kLoad[] = R"sql(
+constexpr char kLoadEvents[] = R"sql(
   SELECT turn, turn_time, events
     FROM (SELECT *, sum(length(events)) OVER (ORDER BY turn ROWS UNBOUNDED PRECEDING) AS through
             FROM qrtz_events WHERE sched_name = $1 AND turn >= $2::bigint
@@ -25,7 +25,7 @@ constexpr char kLoadKept[] = R"sql(
 }  // namespace
 
 void InsertTurn(Namespace& db, const TurnRecord& record, const std::string& node) {
-  db.Post(kInsert, record.turn, record.time, Bytes{record.events}, node);
+  db.Post(kInsertEvents, record.turn, record.time, Bytes{record.events}, node);
 }
 
 bool TurnCommitted(Namespace& db, int64_t turn, const std::string& node) {
@@ -33,7 +33,7 @@ bool TurnCommitted(Namespace& db, int64_t turn, const std::string& node) {
 }
 
 std::vector<TurnRecord> LoadTurns(Namespace& db, int64_t first) {
-  return db.Read(kLoad, first).Map([](Row& row) {
+  return db.Read(kLoadEvents, first).Map([](Row& row) {
     return TurnRecord{.turn = row.Int(), .time = row.Time(), .events = row.Binary()};
   });
 }

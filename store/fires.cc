@@ -14,7 +14,7 @@ namespace {
 constexpr std::array<std::string_view, 4> kStages = {"WAITING", "BLOCKED", "EXECUTING", "STOPPING"};
 
 // A row without a serial is not Detent's.
-constexpr char kLoad[] = R"sql(
+constexpr char kLoadFires[] = R"sql(
   SELECT sched_time, fire_serial, attempt, job_name, job_group, trigger_name, trigger_group,
          handler, origin, worker_id, recovering, fired_time, reason, u.id, state, priority,
          deadline, failures, losses, is_nonconcurrent, NOT requests_recovery, isolated, preempts,
@@ -82,7 +82,7 @@ constexpr char kCountRuns[] = R"sql(
              AND state IN ('EXECUTING', 'STOPPING'))
     FROM unnest($2::text[], $3::text[]) AS u (name, grp))sql";
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertFires[] = R"sql(
   INSERT INTO qrtz_fired_triggers (sched_name, instance_name, entry_id, sched_time, fire_serial,
       attempt, job_name, job_group, trigger_name, trigger_group, handler, origin, worker_id,
       recovering, fired_time, reason, state, priority, deadline, failures, losses,
@@ -96,7 +96,7 @@ constexpr char kInsert[] = R"sql(
          unnest($25::bool[]), unnest($26::bool[]), unnest($27::bytea[])
   RETURNING ctid)sql";
 
-constexpr char kDelete[] = R"sql(
+constexpr char kDeleteFires[] = R"sql(
   DELETE FROM qrtz_fired_triggers
    WHERE ctid = ANY ($2::tid[]) AND sched_name IS NOT DISTINCT FROM $1)sql";
 
@@ -159,7 +159,7 @@ Attempt ReadAttempt(Row& row) {
 
 std::vector<FireRow> LoadFires(Namespace& db, std::span<const RowId> rows) {
   if (rows.empty()) return {};
-  return db.Read(kLoad, Column(rows)).Map(ReadFire);
+  return db.Read(kLoadFires, Column(rows)).Map(ReadFire);
 }
 
 void LoadInputs(Namespace& db, std::span<FireRow* const> fires) {
@@ -236,7 +236,7 @@ Later<std::vector<RowId>> InsertFires(Namespace& db, std::span<const FireRow> fi
   Later<Rows> inserted;
   WithAttemptColumns(fires, [&](auto... attempt) {
     inserted = db.Post(
-        kInsert, node, Column(fires, [](auto& fire) { return fire.key.EntryId(); }),
+        kInsertFires, node, Column(fires, [](auto& fire) { return fire.key.EntryId(); }),
         std::move(attempt)...,
         Column(fires, [](auto& fire) { return kStages.at(static_cast<size_t>(fire.stage)); }),
         Column(fires, &FireRow::priority), Column(fires, &FireRow::deadline),
@@ -251,7 +251,7 @@ Later<std::vector<RowId>> InsertFires(Namespace& db, std::span<const FireRow> fi
 }
 
 void DeleteFires(Namespace& db, std::span<const RowId> rows) {
-  db.WriteExactly(rows.size(), kDelete, Column(rows));
+  db.WriteExactly(rows.size(), kDeleteFires, Column(rows));
 }
 
 void MarkStopping(Namespace& db, std::span<const FireRow* const> fires) {

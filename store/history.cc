@@ -5,7 +5,7 @@
 namespace detent::store {
 namespace {
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertHistory[] = R"sql(
   INSERT INTO qrtz_fire_history (sched_name, sched_time, fire_serial, attempt, job_name, job_group,
       trigger_name, trigger_group, handler, origin, worker_id, recovering, start_time, reason,
       state, end_time, error, output, last_sched_time, time_count, input)
@@ -134,7 +134,7 @@ Param States(std::span<const HistoryRow> rows) {
 void InsertHistory(Namespace& db, std::span<const HistoryRow> rows) {
   if (rows.empty()) return;
   WithAttemptColumns(rows, [&](auto... attempt) {
-    db.Post(kInsert, std::move(attempt)..., States(rows), Column(rows, &HistoryRow::end),
+    db.Post(kInsertHistory, std::move(attempt)..., States(rows), Column(rows, &HistoryRow::end),
             Column(rows, [](auto& row) { return BytesOrNull(row.error); }),
             Column(rows, [](auto& row) { return BytesOrNull(row.output); }),
             Column(rows, &HistoryRow::last_scheduled),

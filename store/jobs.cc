@@ -12,7 +12,7 @@ namespace detent::store {
 namespace {
 
 // Input of $4 bytes or more is left out. Sizes are known without fetching the values.
-constexpr char kLoad[] = R"sql(
+constexpr char kLoadJobs[] = R"sql(
   SELECT j.*
     FROM unnest($2::text[], $3::text[]) AS u (name, grp),
          LATERAL (SELECT job_name, job_group, job_class_name, description, is_durable,
@@ -27,7 +27,7 @@ constexpr char kLoad[] = R"sql(
                            AS input (size)
                    WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp LIMIT 1) j)sql";
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertJobs[] = R"sql(
   INSERT INTO qrtz_job_details (sched_name, is_update_data, job_name, job_group, job_class_name,
       description, is_durable, requests_recovery, is_nonconcurrent, overlap, max_concurrent_runs,
       run_timeout, max_retries, initial_backoff, max_backoff, backoff_multiplier, backoff_jitter,
@@ -40,7 +40,7 @@ constexpr char kInsert[] = R"sql(
          unnest($19::bytea[]), unnest($20::bytea[]))sql";
 
 // The same, for jobs that exist.
-const std::string kOverwrite = std::string(kInsert) + R"sql(
+const std::string kOverwrite = std::string(kInsertJobs) + R"sql(
   ON CONFLICT (sched_name, job_name, job_group) DO UPDATE
      SET (job_class_name, description, is_durable, requests_recovery, is_nonconcurrent, overlap,
           max_concurrent_runs, run_timeout, max_retries, initial_backoff, max_backoff,
@@ -74,7 +74,7 @@ constexpr char kSaveStatus[] = R"sql(
    WHERE j.ctid = found.ctid)sql";
 
 // Both deletions return a row for each job, with the targets of the listeners that go with it.
-constexpr char kDelete[] = R"sql(
+constexpr char kDeleteJobs[] = R"sql(
   WITH gone AS (
     DELETE FROM qrtz_job_details WHERE sched_name = $1 AND job_name = $2 AND job_group = $3
     RETURNING job_name AS name, job_group AS grp)
@@ -197,7 +197,7 @@ Later<Jobs> RequestJobs(Namespace& db, std::span<const Key> keys, size_t input_b
   const std::vector<Key> distinct = Distinct(keys);
   const size_t share = input_bytes / distinct.size();
   return [&db, input_bytes, share,
-          found = db.Request(kLoad, Column(distinct, &Key::name), Column(distinct, &Key::group),
+          found = db.Request(kLoadJobs, Column(distinct, &Key::name), Column(distinct, &Key::group),
                              share)] {
     const Rows rows = found();
     Jobs jobs;
@@ -243,7 +243,7 @@ Page<Key> PageJobs(Namespace& db, const JobFilter& filter, const Key& after, int
 }
 
 void InsertJobs(Namespace& db, std::span<const JobRow* const> jobs) {
-  if (!jobs.empty()) WriteJobs(db, kInsert, jobs);
+  if (!jobs.empty()) WriteJobs(db, kInsertJobs, jobs);
 }
 
 void UpdateJobs(Namespace& db, std::span<const JobRow* const> jobs) {
@@ -265,7 +265,7 @@ void SaveJobStatus(Namespace& db, std::span<const JobRow* const> jobs) {
 }
 
 void DeleteJob(Namespace& db, const Key& key) {
-  DeleteUnusedJobs(db, Targets(db.Write(kDelete, key.name, key.group)));
+  DeleteUnusedJobs(db, Targets(db.Write(kDeleteJobs, key.name, key.group)));
 }
 
 size_t DeleteUnusedJobs(Namespace& db, std::span<const Key> keys) {

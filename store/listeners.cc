@@ -22,12 +22,12 @@ constexpr char kLoadOfJobs[] = R"sql(
                    WHERE sched_name = $1 AND job_name = u.name AND job_group = u.grp
                   OFFSET 0) l)sql";
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertListeners[] = R"sql(
   INSERT INTO qrtz_job_listeners (sched_name, listener_name, listener_group, job_name, job_group,
       condition, target_job_name, target_job_group)
   VALUES ($1, $2, $3, $4, $5, $6, $7, $8))sql";
 
-constexpr char kDelete[] = R"sql(
+constexpr char kDeleteListeners[] = R"sql(
   DELETE FROM qrtz_job_listeners
    WHERE sched_name = $1 AND listener_name = $2 AND listener_group = $3)sql";
 
@@ -64,10 +64,13 @@ std::vector<v1::JobListener> LoadListenersOfJobs(Namespace& db, std::span<const 
 }
 
 void InsertListener(Namespace& db, const v1::JobListener& listener) {
-  db.Write(kInsert, listener.name(), listener.group(), listener.job_name(), listener.job_group(),
-           EnumText(listener.condition()), listener.target_job_name(), listener.target_job_group());
+  db.Write(kInsertListeners, listener.name(), listener.group(), listener.job_name(),
+           listener.job_group(), EnumText(listener.condition()), listener.target_job_name(),
+           listener.target_job_group());
 }
 
-void DeleteListener(Namespace& db, const Key& key) { db.Write(kDelete, key.name, key.group); }
+void DeleteListener(Namespace& db, const Key& key) {
+  db.Write(kDeleteListeners, key.name, key.group);
+}
 
 }  // namespace detent::store

@@ -24,7 +24,7 @@ constexpr char kStartTurn[] = R"sql(
          custody = 'JAVA' OR java_node IS NOT NULL OR draining_until > qrtz_now(), java_serialized
     FROM qrtz_namespaces WHERE sched_name = $1)sql";
 
-constexpr char kReadClock[] = R"sql(
+constexpr char kReadClockUnderLock[] = R"sql(
   SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint)sql";
 
 // A backend that has written or locked something and has since been waiting for its client. No
@@ -69,7 +69,7 @@ std::vector<std::string> EvictStuckNodes(Transaction& transaction) {
 }
 
 absl::Time ReadClock(Transaction& transaction) {
-  return absl::FromUnixMicros(transaction.Run(kReadClock)[0].Int());
+  return absl::FromUnixMicros(transaction.Run(kReadClockUnderLock)[0].Int());
 }
 
 }  // namespace detent::store

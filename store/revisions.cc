@@ -3,7 +3,7 @@
 namespace detent::store {
 namespace {
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertRevision[] = R"sql(
   INSERT INTO qrtz_revisions (sched_name, trigger_group, job_name, job_group, calendar_name,
       after_name, after_group)
   VALUES ($1, $2, $3, $4, $5, $6, $7))sql";
@@ -16,8 +16,8 @@ constexpr char kTake[] = R"sql(
 }  // namespace
 
 void InsertRevision(Namespace& db, const TriggerFilter& filter, const Key& after) {
-  db.Write(kInsert, filter.group, filter.job.name, filter.job.group, filter.calendar, after.name,
-           after.group);
+  db.Write(kInsertRevision, filter.group, filter.job.name, filter.job.group, filter.calendar,
+           after.name, after.group);
 }
 
 std::optional<Revision> TakeRevision(Namespace& db) {

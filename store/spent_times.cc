@@ -3,7 +3,7 @@
 namespace detent::store {
 namespace {
 
-constexpr char kLoad[] = R"sql(
+constexpr char kLoadSpentTimes[] = R"sql(
   SELECT u.name, u.grp, s.*
     FROM unnest($2::text[], $3::text[], $4::bigint[]) AS u (name, grp, time),
          LATERAL (SELECT last_time, schedule_hash, definition_hash FROM qrtz_spent_times
@@ -23,7 +23,7 @@ constexpr char kHasFired[] = R"sql(
                   WHERE sched_name = $1 AND trigger_name = $2 AND trigger_group = $3
                     AND sched_time = $4::bigint))sql";
 
-constexpr char kSave[] = R"sql(
+constexpr char kSaveSpentTimes[] = R"sql(
   INSERT INTO qrtz_spent_times (sched_name, recorded_time, trigger_name, trigger_group, last_time,
       schedule_hash, definition_hash)
   SELECT $1::text, $2::bigint, unnest($3::text[]), unnest($4::text[]), unnest($5::bigint[]),
@@ -33,12 +33,12 @@ constexpr char kSave[] = R"sql(
        = (excluded.recorded_time, excluded.schedule_hash, excluded.definition_hash))sql";
 
 template <typename Range>
-Param Names(const Range& rows) {
+Param TriggerNames(const Range& rows) {
   return Column(rows, [](auto& row) { return std::string_view(row.trigger.name); });
 }
 
 template <typename Range>
-Param Groups(const Range& rows) {
+Param TriggerGroups(const Range& rows) {
   return Column(rows, [](auto& row) { return std::string_view(row.trigger.group); });
 }
 
@@ -47,14 +47,14 @@ Param Groups(const Range& rows) {
 Later<std::vector<SpentTime>> RequestSpentTimes(Namespace& db,
                                                 std::span<const SpentQuery> queries) {
   if (queries.empty()) return Nothing<std::vector<SpentTime>>;
-  return Mapped(
-      db.Request(kLoad, Names(queries), Groups(queries), Column(queries, &SpentQuery::time)),
-      [](Row& row) {
-        return SpentTime{.trigger = ReadKey(row),
-                         .time = row.Time(),
-                         .schedule_hash = row.OptionalInt(),
-                         .definition_hash = row.OptionalInt()};
-      });
+  return Mapped(db.Request(kLoadSpentTimes, TriggerNames(queries), TriggerGroups(queries),
+                           Column(queries, &SpentQuery::time)),
+                [](Row& row) {
+                  return SpentTime{.trigger = ReadKey(row),
+                                   .time = row.Time(),
+                                   .schedule_hash = row.OptionalInt(),
+                                   .definition_hash = row.OptionalInt()};
+                });
 }
 
 bool HasFired(Namespace& db, const Key& trigger, absl::Time time) {
@@ -63,8 +63,9 @@ bool HasFired(Namespace& db, const Key& trigger, absl::Time time) {
 
 void SaveSpentTimes(Namespace& db, std::span<const SpentTime> times, absl::Time now) {
   if (times.empty()) return;
-  db.Post(kSave, now, Names(times), Groups(times), Column(times, &SpentTime::time),
-          Column(times, &SpentTime::schedule_hash), Column(times, &SpentTime::definition_hash));
+  db.Post(kSaveSpentTimes, now, TriggerNames(times), TriggerGroups(times),
+          Column(times, &SpentTime::time), Column(times, &SpentTime::schedule_hash),
+          Column(times, &SpentTime::definition_hash));
 }
 
 }  // namespace detent::store

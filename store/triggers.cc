@@ -14,7 +14,7 @@ namespace {
 using Triggers = std::span<const TriggerRow* const>;
 
 // The last columns come from the detail table of the trigger's type.
-constexpr char kLoad[] = R"sql(
+constexpr char kLoadTriggers[] = R"sql(
   SELECT t.ctid, trigger_name, trigger_group, job_name, job_group, handler, description,
          calendar_name, priority, start_time, end_time, jitter, misfire_threshold, job_data,
          schedule_hash, definition_hash, traceparent, trigger_state, next_fire_time, prev_fire_time,
@@ -41,7 +41,7 @@ constexpr char kLoad[] = R"sql(
              AND trigger_name = t.trigger_name AND trigger_group = t.trigger_group
            LIMIT 1) d ON true)sql";
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertTriggers[] = R"sql(
   INSERT INTO qrtz_triggers (sched_name, trigger_name, trigger_group, job_name, job_group, handler,
       description, calendar_name, priority, trigger_type, start_time, end_time, jitter,
       misfire_threshold, misfire_latest, misfire_instr, time_zone_id, job_data, schedule_hash,
@@ -74,7 +74,7 @@ constexpr char kInsertProperties[] = R"sql(
          unnest($5::text[]), unnest($6::text[]), unnest($7::bigint[]), unnest($8::bigint[]),
          unnest($9::bigint[]), unnest($10::bool[]), unnest($11::bool[]))sql";
 
-constexpr char kSave[] = R"sql(
+constexpr char kSaveTriggers[] = R"sql(
   UPDATE qrtz_triggers t
      SET (start_time, trigger_state, next_fire_time, prev_fire_time, fire_delay, error_reason,
           pause_inherited, paused_time, pause_reason, acquired_by)
@@ -104,7 +104,7 @@ constexpr char kSaveProperties[] = R"sql(
 
 // The foreign keys are checked when the whole statement is done. Every detail table is searched,
 // because a damaged trigger may have a row in the wrong one.
-constexpr char kDelete[] = R"sql(
+constexpr char kDeleteTriggers[] = R"sql(
   WITH gone AS (
     DELETE FROM qrtz_triggers WHERE ctid = ANY ($2::tid[])
     RETURNING trigger_name AS name, trigger_group AS grp),
@@ -252,7 +252,7 @@ void InsertDetails(Namespace& db, Triggers triggers) {
 
 Later<std::vector<TriggerRow>> RequestTriggers(Namespace& db, std::span<const RowId> rows) {
   if (rows.empty()) return Nothing<std::vector<TriggerRow>>;
-  return Mapped(db.Request(kLoad, Column(rows)), [](Row& row) {
+  return Mapped(db.Request(kLoadTriggers, Column(rows)), [](Row& row) {
     TriggerRow stored{.row = row.Id()};
     ReadDefinition(row, stored);
     ReadStatus(row, stored);
@@ -270,7 +270,7 @@ void InsertTriggers(Namespace& db, Triggers triggers) {
   if (triggers.empty()) return;
   WithStatus(triggers, [&](auto... status) {
     db.Post(
-        kInsert, Names(triggers), Groups(triggers), Field(triggers, &Trigger::job_name),
+        kInsertTriggers, Names(triggers), Groups(triggers), Field(triggers, &Trigger::job_name),
         Field(triggers, &Trigger::job_group), Field(triggers, &Trigger::handler),
         Field(triggers, [](auto& trigger) { return NullIfEmpty(trigger.description()); }),
         Field(triggers, [](auto& trigger) { return NullIfEmpty(trigger.calendar_name()); }),
@@ -302,7 +302,7 @@ void SaveTriggers(Namespace& db, std::span<const TriggerRow> triggers) {
   for (const TriggerRow& trigger : triggers) rows.push_back(&trigger);
   WithStatus(rows, [&](auto... status) {
     db.WriteExactly(
-        rows.size(), kSave, Column(rows, &TriggerRow::row),
+        rows.size(), kSaveTriggers, Column(rows, &TriggerRow::row),
         Column(rows,
                [](auto* row) { return If(row->restarted, FromProto(StartTime(row->definition))); }),
         std::move(status)...);
@@ -323,7 +323,7 @@ void SaveTriggers(Namespace& db, std::span<const TriggerRow> triggers) {
 }
 
 void DeleteTriggers(Namespace& db, std::span<const RowId> rows) {
-  db.WriteExactly(rows.size(), kDelete, Column(rows));
+  db.WriteExactly(rows.size(), kDeleteTriggers, Column(rows));
 }
 
 }  // namespace detent::store

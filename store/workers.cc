@@ -3,7 +3,7 @@
 namespace detent::store {
 namespace {
 
-constexpr char kInsert[] = R"sql(
+constexpr char kInsertWorkers[] = R"sql(
   INSERT INTO qrtz_workers (sched_name, worker_id, secret, instance_name, handlers, slots, lease,
       exclusive_lease, lease_end, exclusive_lease_end, epoch, expired, caller)
   VALUES ($1, $2, $3, $4, $5::text[], $6::bigint, $7::bigint, $8::bigint,
@@ -59,7 +59,7 @@ constexpr char kGiveUp[] = R"sql(
      AND epoch = ($3::bigint[])[array_position($2::text[], worker_id)]
   RETURNING worker_id, false)sql";
 
-constexpr char kDelete[] = R"sql(
+constexpr char kDeleteWorkers[] = R"sql(
   DELETE FROM qrtz_workers WHERE sched_name = $1 AND worker_id = ANY ($2::text[]))sql";
 
 constexpr char kFindServed[] = R"sql(
@@ -81,7 +81,7 @@ LapsedWorker ReadLapsed(Row& row) { return {.worker_id = row.Text(), .exclusive 
 }  // namespace
 
 void InsertWorker(Namespace& db, const Registration& worker, const std::string& node) {
-  Register(db, kInsert, worker, node);
+  Register(db, kInsertWorkers, worker, node);
 }
 
 std::optional<int64_t> ResumeWorker(Namespace& db, const Registration& worker,
@@ -130,7 +130,7 @@ std::vector<LapsedWorker> GiveUpClaims(Namespace& db, std::span<const Claim> cla
 }
 
 void DeleteWorkers(Namespace& db, std::span<const std::string> worker_ids) {
-  if (!worker_ids.empty()) db.Write(kDelete, Column(worker_ids));
+  if (!worker_ids.empty()) db.Write(kDeleteWorkers, Column(worker_ids));
 }
 
 std::vector<std::string> FindServedHandlers(Namespace& db, std::span<const std::string> handlers) {

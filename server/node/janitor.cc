@@ -16,7 +16,7 @@
 namespace detent::server {
 namespace {
 
-constexpr std::chrono::seconds kInterval(5);
+constexpr std::chrono::seconds kJanitorInterval(5);
 constexpr std::chrono::minutes kPauseReviewInterval(1);
 constexpr int kMostToSweep = 100'000;
 
@@ -51,7 +51,7 @@ Periodic::Rest Janitor::RunOnce() {
   const Clock::time_point start = Clock::now();
   try {
     store::Transaction transaction(connection_, store::Connection::Access::kWrite);
-    if (IsTimeFor(next_tidying_, kInterval)) {
+    if (IsTimeFor(next_tidying_, kJanitorInterval)) {
       for (const auto& untidy : store::FindUntidyNamespaces(transaction, node_.id)) {
         SeekChores(engine_, transaction, untidy);
       }
@@ -66,7 +66,7 @@ Periodic::Rest Janitor::RunOnce() {
     spdlog::log(error.transient() ? spdlog::level::debug : spdlog::level::err,
                 "could not delete expired rows: {}", error.what());
   }
-  return kInterval;
+  return kJanitorInterval;
 }
 
 }  // namespace detent::server

@@ -5,13 +5,13 @@
 namespace detent::server {
 namespace {
 
-constexpr int kThreads = 3;
+constexpr int kReaderThreads = 3;
 
 }  // namespace
 
 Readers::Readers(Engine& engine, store::Database& database)
     : engine_(engine), connections_(database) {
-  for (int i = 0; i < kThreads; ++i) {
+  for (int i = 0; i < kReaderThreads; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) {
       std::unique_lock lock(mutex_);
       while (submitted_.wait(lock, stop, [this] { return !queries_.empty(); })) {

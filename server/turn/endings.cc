@@ -79,13 +79,13 @@ bool PlanRedelivery(const Turn& turn, Ending& ending, FireRow& next) {
   return true;
 }
 
-bool IsFailure(v1::FireState state) {
+bool CountsAsFailure(v1::FireState state) {
   return state == v1::FIRE_STATE_FAILED || state == v1::FIRE_STATE_TIMED_OUT ||
          state == v1::FIRE_STATE_LOST;
 }
 
 std::optional<FireRow> NextAttempt(const Turn& turn, Ending& ending) {
-  if (!IsFailure(ending.state)) return std::nullopt;
+  if (!CountsAsFailure(ending.state)) return std::nullopt;
   if (ending.fire.job_deleted) {
     AddTo(ending.reason, "the job was deleted, so no attempt follows");
     return std::nullopt;
@@ -143,7 +143,8 @@ void EndSome(Turn& turn, std::span<Ending> endings, std::vector<Verdict>& verdic
     const FireRow& fire = ending.fire;
     std::optional<FireRow> next = NextAttempt(turn, ending);
     const bool succeeded = ending.state == v1::FIRE_STATE_SUCCEEDED;
-    const bool is_final = !next && !fire.job_deleted && (succeeded || IsFailure(ending.state));
+    const bool is_final =
+        !next && !fire.job_deleted && (succeeded || CountsAsFailure(ending.state));
     if (is_final && (fire.counts_failures || turn.has_listeners)) {
       verdicts.push_back({fire.job, fire.key.fire, succeeded, fire.counts_failures});
     }
