@@ -20,6 +20,10 @@ include(client/dependencies.cmake)
 add_library(detent_options INTERFACE)
 target_include_directories(detent_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_compile_options(detent_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes the included source files for headers.
+  target_compile_options(detent_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 target_compile_definitions(detent_options INTERFACE DETENT_VERSION="${PROJECT_VERSION}")
 
 # Adds every folder below the current one that has a CMakeLists.txt.
