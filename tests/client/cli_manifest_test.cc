@@ -154,8 +154,9 @@ TEST_F(CliManifestTest, ExportThenApplyChangesNothingAndRebuildsTheSame) {
     Sh("detent export -o " + format + " > exported");
     EXPECT_EQ(Sh("detent apply -f exported"),
               "Applied: 0 created, 0 updated, 0 deleted, 7 unchanged.\n");
-    Sh("export DETENT_NAMESPACE=" + format + "; detent apply -f exported && detent export -o " +
-       format + " | cmp - exported");
+    Sh(absl::StrCat("export DETENT_NAMESPACE=", format,
+                    "; detent apply -f exported && detent export -o ", format,
+                    " | cmp - exported"));
   }
   EXPECT_THAT(Sh("detent apply -f shop.yaml"), HasSubstr("5 unchanged"));
   EXPECT_THAT(
@@ -200,7 +201,7 @@ TEST_F(CliManifestTest, AMistakeIsNamedWithItsLineAndStoresNothing) {
   const struct {
     std::string rest, message;
   } cases[] = {
-      {"  evry: 1h", ":5: key \"evry\" is unknown; did you mean \"every\"?"},
+      {"  evry: 1h", R"(:5: key "evry" is unknown; did you mean "every"?)"},
       {"  cron: {expression: '@daily', colour: red}",
        ":5: key \"colour\" is unknown; the keys here are expression, time_zone"},
       {"  every: 1h\n  state: paused", ":6: key \"state\" is unknown"},

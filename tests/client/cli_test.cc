@@ -128,7 +128,7 @@ TEST_F(CliTest, MistakesGetAMessageAndTheirOwnExitCode) {
       {{"add", "\xFF", "--in", "5m"}, 2, "not UTF-8"},
       {{"pause", "--group", ""}, 2, "--group is empty"},
       {{"pause"}, 2, "name a job"},
-      {{"lisst"}, 2, "no command \"lisst\"; did you mean \"list\"?"},
+      {{"lisst"}, 2, R"(no command "lisst"; did you mean "list"?)"},
       {{"calendar", "improt"}, 2, "did you mean \"import\"?"},
       {{"add", "job", "--in", "5m", "--retires", "3"}, 2, "did you mean \"--retries\"?"},
       {{"add", "job", "--in", "5m", "--tz", "Europe/Berln"}, 2, "did you mean \"Europe/Berlin\"?"},

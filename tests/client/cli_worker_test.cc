@@ -140,7 +140,7 @@ TEST_F(CliWorkerTest, ABadWorkerFileIsRefusedWithItsLine) {
   const struct {
     std::string text, message;
   } cases[] = {
-      {"handlers:\n  a:\n    comand: x", ":3: key \"comand\" is unknown; did you mean \"command\""},
+      {"handlers:\n  a:\n    comand: x", R"(:3: key "comand" is unknown; did you mean "command")"},
       {"handlers:\n  a: [/no/such/program]", ":2: \"/no/such/program\" is not an executable"},
       {"handlers:\n  a: {command: x, user: no-such-user}", ":2: this machine has no user"},
       {"handlers:\n  a: {command: x, directory: /no/such}", ":2: directory: there is no folder"},
