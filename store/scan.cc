@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <chrono>
 #include <span>
 #include <utility>
 
@@ -90,13 +91,12 @@ std::string ScanText(const Scan& scan, ScanValues& values) {
                fmt::format("{}{}", fmt::join(sorted, fmt::format("{}, ", direction)), direction)));
 }
 
-}  // namespace
-
-ScanResult RunScan(Namespace& db, const Scan& scan, int limit, int64_t most_rows) {
+void ScanFurther(Namespace& db, const Scan& scan, int64_t limit, int64_t most_rows,
+                 ScanResult& found) {
   ScanValues values;
   const std::string sql = ScanText(scan, values);
   const Rows rows = db.ReadFiltered(sql.c_str(), values.ToColumn(), limit, most_rows);
-  ScanResult found;
+  found.stopped_at.reset();
   for (size_t i = 0; i < rows.size(); ++i) {
     Row row = rows[i];
     const RowId id = row.Id();
@@ -110,7 +110,27 @@ ScanResult RunScan(Namespace& db, const Scan& scan, int limit, int64_t most_rows
     found.rows.push_back(id);
     found.positions.push_back(std::move(position));
   }
-  return found;
+}
+
+}  // namespace
+
+ScanResult RunScan(Namespace& db, const Scan& whole, int limit, int64_t most_rows) {
+  // Rows that lie scattered or are not cached take many times longer, so time is bounded too.
+  constexpr std::chrono::milliseconds kTimePerPage(6);
+  constexpr int kStride = 500;
+  const auto deadline = std::chrono::steady_clock::now() + kTimePerPage;
+  const int64_t stride = most_rows == kAllRows ? kAllRows : std::max(kStride, limit);
+  Scan scan = whole;
+  ScanResult found;
+  while (true) {
+    ScanFurther(db, scan, limit - std::ssize(found.rows), stride, found);
+    most_rows -= stride;
+    if (!found.stopped_at || std::ssize(found.rows) == limit || most_rows <= 0 ||
+        std::chrono::steady_clock::now() > deadline) {
+      return found;
+    }
+    scan.after = *found.stopped_at;
+  }
 }
 
 }  // namespace detent::store

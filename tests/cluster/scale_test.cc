@@ -84,7 +84,7 @@ TEST_F(ScaleTest, ListsAndPausesReachMatchesBeyondTheRowsThatAPageLooksAt) {
            'SUCCEEDED', 'SCHEDULE' FROM copies)sql");
 
   EXPECT_THAT(Triggers("group: 'DEFAULT'"), ElementsAre("a/DEFAULT", "z/DEFAULT"));
-  EXPECT_EQ(pages(), 2);
+  EXPECT_GT(pages(), 1);
   const Names of_job = Triggers("job_name: 'many' job_group: 'other' page_size: 1000");
   EXPECT_EQ(std::set(of_job.begin(), of_job.end()).size(), 10501);
   EXPECT_EQ(of_job.size(), 10501);
