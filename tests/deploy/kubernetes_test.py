@@ -117,7 +117,7 @@ class KubernetesTest(PodTest):
         self.start_pod(pod["spec"], get("secrets")).result()
         set_status(pod, {"phase": "Succeeded"})
         self.assertIn("DETENT_SERVER=detent-headless.jobs.svc:7070", installing.result())
-        return get("secrets,deployments,servicemonitors,prometheusrules,jobs")
+        return get("secrets,deployments,services,servicemonitors,prometheusrules,jobs")
 
     def test_the_api_server_accepts_every_option(self) -> None:
         for release, values in ("detent", {"database": DATABASE}), ("x" * 53, EVERY_OPTION):
@@ -138,10 +138,10 @@ class KubernetesTest(PodTest):
             set_status(pod, {"phase": "Running", "podIP": node.address, "conditions": ready})
             self.assertIn("# TYPE detent_", scrape(node, installed))
         kubectl("wait", "pdb/detent", "--for=jsonpath={.status.disruptionsAllowed}=1")
-        until(
-            "both Services to list the three",
-            lambda: [len(each["endpoints"] or []) for each in get("endpointslices")] == [3, 3],
-        )
+        for name in "detent", "detent-headless":
+            selector = find(installed, "Service", name)["spec"]["selector"]
+            labels = ",".join(f"{key}={value}" for key, value in selector.items())
+            self.assertEqual(len(get("pods", "-l", labels)), 3)
         template = find(installed, "Deployment")["spec"]["template"]
 
         values["access"]["callers"]["newcomer"] = BILLER

@@ -1,9 +1,9 @@
 """Renders the chart, and does a kubelet's work for its pods."""
 
 import base64
+import contextlib
 import http.client
 import json
-import socket
 import ssl
 import tempfile
 from collections.abc import Sequence
@@ -70,8 +70,8 @@ def scrape(pod: Process, objects: Sequence[Object]) -> str:
     def read(selector: Object) -> str:
         return secret(objects, selector["name"])[selector["key"]]
 
-    connection = http.client.HTTPConnection(pod.address)
-    with socket.create_connection((pod.address, port)) as connection.sock:
+    with contextlib.closing(http.client.HTTPConnection(pod.address, port)) as connection:
+        connection.connect()
         if endpoint.get("scheme") == "https":
             tls = endpoint["tlsConfig"]
             context = ssl.create_default_context(cadata=read(tls["ca"]["secret"]))
