@@ -117,7 +117,7 @@ void ScanFurther(Namespace& db, const Scan& scan, int64_t limit, int64_t most_ro
 ScanResult RunScan(Namespace& db, const Scan& whole, int limit, int64_t most_rows) {
   // Rows that lie scattered or are not cached take many times longer, so time is bounded too.
   constexpr std::chrono::milliseconds kTimePerPage(6);
-  constexpr int kStride = 500;
+  constexpr int kStride = 2000;
   const auto deadline = std::chrono::steady_clock::now() + kTimePerPage;
   const int64_t stride = most_rows == kAllRows ? kAllRows : std::max(kStride, limit);
   Scan scan = whole;
