@@ -65,12 +65,7 @@ class Inquiry {
   }
 
   void ExplainPast(absl::Time asked) {
-    std::optional<absl::Time> time = LatestTimeBy(asked);
-    // People leave out the seconds.
-    if (absl::ToUnixMillis(asked) % schedule::kMinute == 0 &&
-        (!time || asked - *time >= absl::Minutes(1))) {
-      time = LatestTimeBy(std::min(asked + absl::Milliseconds(schedule::kMinute - 1), now_));
-    }
+    const std::optional<absl::Time> time = TimeMeantBy(asked);
     if (!time) {
       findings_.NoTimeBy(asked);
       return;
@@ -225,7 +220,7 @@ class Inquiry {
       if (record.key.number == 0) {
         // What a pause that has ended skipped is no news.
         const bool is_news = latest == nullptr && CauseOfSkip(record) != v1::CAUSE_PAUSED;
-        if (is_news || record.state == v1::FIRE_STATE_MISSED) ExplainEnded(record);
+        if (is_news || record.state == v1::FIRE_STATE_MISSED) ExplainEnded(record, Tense::kPresent);
       } else if (latest == nullptr) {
         latest = &record;
         if (!IsLive(record.key.fire)) ExplainEnded(record);
@@ -235,10 +230,10 @@ class Inquiry {
     }
   }
 
-  void ExplainEnded(const HistoryRow& record) {
+  void ExplainEnded(const HistoryRow& record, Tense tense = Tense::kPast) {
     const std::optional<v1::FireRecord> run =
         record.key.number == 0 ? RunInTheWay(record) : std::nullopt;
-    findings_.Ended(record, run ? &*run : nullptr);
+    findings_.Ended(record, run ? &*run : nullptr, tense);
   }
 
   // Of a job that limits its runs, another that was going at the attempt's time.
@@ -299,6 +294,19 @@ class Inquiry {
       latest = std::max(latest, std::optional(last <= until ? last : first));
     }
     return latest;
+  }
+
+  // People leave out milliseconds and seconds, so a time a little after `asked` may be the one.
+  std::optional<absl::Time> TimeMeantBy(absl::Time asked) {
+    using schedule::kSecond;
+    std::optional<absl::Time> time = LatestTimeBy(asked);
+    for (const schedule::Millis unit : {kSecond, 10 * kSecond, schedule::kMinute}) {
+      const bool is_round =
+          absl::ToUnixMillis(asked) % (unit == kSecond ? unit : schedule::kMinute) == 0;
+      if (time >= asked || !is_round) break;
+      time = LatestTimeBy(std::min(asked + absl::Milliseconds(unit - 1), now_));
+    }
+    return time;
   }
 
   static bool Covers(const HistoryRow& record, absl::Time time) {

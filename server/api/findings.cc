@@ -29,19 +29,32 @@ std::string Roughly(absl::Duration span) {
   return schedule::SpanText(absl::Trunc(span, unit));
 }
 
-// The last line of a traceback is the one that names the error. The record has the whole text.
-std::string GistOf(const store::HistoryRow& record) {
+std::string LastLineOf(const std::string& text) {
+  const std::string trimmed(absl::StripTrailingAsciiWhitespace(text));
+  return trimmed.substr(trimmed.rfind('\n') + 1);
+}
+
+// The record has the whole text.
+std::string Gist(const std::string& text) {
   constexpr size_t kLongest = 300;
-  std::string text(absl::StripAsciiWhitespace(record.error));
-  if (absl::StartsWith(text, "Traceback")) text.erase(0, text.rfind('\n') + 1);
-  std::ranges::replace_if(text, absl::ascii_iscntrl, ' ');
-  return schedule::Abridged(text, kLongest);
+  std::string line = text;
+  std::ranges::replace_if(line, absl::ascii_iscntrl, ' ');
+  absl::RemoveExtraAsciiWhitespace(&line);
+  return schedule::Abridged(line, kLongest);
+}
+
+// Such as ` with the error "disk full"`.
+std::string WithError(const store::HistoryRow& record) {
+  // The last line of a traceback is the one that names the error.
+  const std::string error =
+      Gist(absl::StartsWith(record.error, "Traceback") ? LastLineOf(record.error) : record.error);
+  const std::string output = Gist(LastLineOf(record.output));
+  return (error.empty() ? "" : fmt::format(" with the error \"{}\"", error)) +
+         (output.empty() ? "" : fmt::format(" (its output ends \"{}\")", output));
 }
 
 // Such as `failed with the error "disk full"`.
 std::string HowItEnded(const store::HistoryRow& record) {
-  const std::string error = GistOf(record);
-  const std::string with_error = error.empty() ? "" : fmt::format(" with the error \"{}\"", error);
   switch (record.state) {
     case v1::FIRE_STATE_SUCCEEDED:
       return "succeeded";
@@ -52,9 +65,9 @@ std::string HowItEnded(const store::HistoryRow& record) {
     case v1::FIRE_STATE_CANCELLED:
       return "was cancelled";
     case v1::FIRE_STATE_DECLINED:
-      return "was declined by its handler" + with_error;
+      return "was declined by its handler" + WithError(record);
     default:
-      return "failed" + with_error;
+      return "failed" + WithError(record);
   }
 }
 
@@ -242,13 +255,18 @@ void Findings::AboutToRun(absl::Time due) {
   Add(v1::CAUSE_NOT_DUE, due, "a run has just come due, and is about to start.");
 }
 
-void Findings::TimesNotFired(const store::HistoryRow& record, const v1::FireRecord* run) {
+void Findings::TimesNotFired(const store::HistoryRow& record, const v1::FireRecord* run,
+                             Tense tense) {
   const absl::Time first = record.key.fire.scheduled;
   const std::string times =
       record.count > 1 ? fmt::format("the {} times from {} to {} were", record.count, When(first),
                                      When(record.last_scheduled.value_or(first)))
                        : fmt::format("the time {} was", When(first));
-  const v1::Cause cause = CauseOfSkip(record);
+  v1::Cause cause = CauseOfSkip(record);
+  const bool still_running = run != nullptr && run->state() == v1::FIRE_STATE_RUNNING;
+  if (tense == Tense::kPresent && cause == v1::CAUSE_BLOCKED && !still_running) {
+    cause = v1::CAUSE_SKIPPED;
+  }
   v1::Finding& finding = Add(
       cause, first,
       fmt::format(
@@ -265,9 +283,9 @@ void Findings::TimesNotFired(const store::HistoryRow& record, const v1::FireReco
   if (run != nullptr && cause == v1::CAUSE_BLOCKED) Concerning(finding, *run);
 }
 
-void Findings::Ended(const store::HistoryRow& record, const v1::FireRecord* run) {
+void Findings::Ended(const store::HistoryRow& record, const v1::FireRecord* run, Tense tense) {
   if (record.key.number == 0) {
-    TimesNotFired(record, run);
+    TimesNotFired(record, run, tense);
     return;
   }
   const auto [cause, next_step] = VerdictOn(record.state);

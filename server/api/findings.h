@@ -1,6 +1,7 @@
 // The sentences of Explain: one method for each thing that can be the case.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,9 @@ namespace detent::server {
 
 // Why a record says that times were skipped.
 v1::Cause CauseOfSkip(const store::HistoryRow& record);
+
+// Whether the question is about the present or about a past time.
+enum class Tense : uint8_t { kPresent, kPast };
 
 class Findings {
  public:
@@ -35,8 +39,8 @@ class Findings {
   void AboutToRun(absl::Time due);
 
   // A fire's last attempt, or times that did not fire. `run` is the one that was in their way.
-  void Ended(const store::HistoryRow& record, const v1::FireRecord* run);
-  // A fire that began at `start`, long after its time.
+  void Ended(const store::HistoryRow& record, const v1::FireRecord* run, Tense tense);
+  // A first attempt that began long after its time. It must follow its fire's own finding.
   void StartedLate(const store::Attempt& attempt, const v1::FireRecord* run);
 
   // The schedule.
@@ -53,7 +57,7 @@ class Findings {
  private:
   v1::Finding& Add(v1::Cause cause, absl::Time time, const std::string& text,
                    const std::string& next_step = "");
-  void TimesNotFired(const store::HistoryRow& record, const v1::FireRecord* run);
+  void TimesNotFired(const store::HistoryRow& record, const v1::FireRecord* run, Tense tense);
   [[nodiscard]] std::string When(absl::Time time) const;
   // With how long ago or how far off it is.
   [[nodiscard]] std::string WhenAndHowFar(absl::Time time) const;

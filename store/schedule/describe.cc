@@ -106,7 +106,7 @@ std::string Describe(const v1::Trigger& trigger, absl::Time now) {
     if (timeline->repeat_count()) {
       absl::StrAppend(&text, ", ", CountOf(*timeline->repeat_count() + 1, "time"), " in all");
     }
-    if (trigger.has_start_time() && start > now) {
+    if (trigger.has_start_time() && start > now + absl::Seconds(1)) {
       absl::StrAppend(&text, ", starting ", InstantText(start, zone));
     }
     if (trigger.has_end_time()) {

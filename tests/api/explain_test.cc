@@ -100,10 +100,13 @@ TEST_F(ExplainTest, ATimeSkippedForOverlapNamesTheRun) {
   AddJob("job", "overlap: OVERLAP_SKIP");
   RawWorker& worker = Worker();
   const std::string run = TriggerJob("job").fire_id();
-  worker.NextFire();
+  const v1::Fire fire = worker.NextFire();
   const absl::Time time = FromNow(Milliseconds(1));
   Do("AddTrigger", "trigger { job_name: 'job' at " + Stamp(time) + " }");
   api().AwaitHistory(1, v1::FIRE_STATE_SKIPPED);
+  EXPECT_THAT(Why("job").at(0), Says(v1::CAUSE_BLOCKED, run));
+  Fail(worker, fire, R"(error: 'exit code 1' output: 'one\ntwo\n')");
+  EXPECT_THAT(Why("job").at(0), Says(v1::CAUSE_FAILED, R"("exit code 1" (its output ends "two"))"));
   EXPECT_THAT(WhyAt("job", time), ElementsAre(Says(v1::CAUSE_BLOCKED, run)));
 }
 
@@ -141,6 +144,8 @@ TEST_F(ExplainTest, APastTimeWasMissedPausedOrIsForgotten) {
   EXPECT_THAT(WhyAt("late", start + Hours(3)), ElementsAre(Says(v1::CAUSE_MISSED)));
   EXPECT_THAT(WhyAt("late", start + Minutes(200)),
               ElementsAre(Says(v1::CAUSE_MISSED), Says(v1::CAUSE_NOT_DUE, "not one of its times")));
+  const absl::Time as_shown = absl::FromUnixSeconds(absl::ToUnixSeconds(start + Hours(9)));
+  EXPECT_THAT(WhyAt("late", as_shown), ElementsAre(Says(v1::CAUSE_SUCCEEDED)));
   EXPECT_THAT(Why("paused"), ElementsAre(Says(v1::CAUSE_NOT_DUE)));
   EXPECT_THAT(WhyAt("paused", start + Hours(3)),
               ElementsAre(Says(v1::CAUSE_PAUSED, "audit", "Backfill")));
