@@ -14,6 +14,7 @@
 #include "store/cluster.h"
 #include "store/coming.h"
 #include "store/lock.h"
+#include "store/quartz/ownership.h"
 #include "store/schedule/compile.h"
 #include "store/schedule/describe.h"
 #include "store/schedule/preview.h"
@@ -55,6 +56,7 @@ class Inquiry {
   bool KnowsJob() { return exists() || !fires_.empty() || !HistoryBy(kEndless, 1).empty(); }
 
   void ExplainPresent() {
+    if (const std::string why = store::WhyNotFiring(db_); !why.empty()) findings_.NotFiring(why);
     ExplainHolds(triggers_, fires_);
     for (const FireRow& fire : fires_) ExplainLive(fire);
     ExplainLatest();
@@ -124,7 +126,7 @@ class Inquiry {
 
   bool MayFire(const TriggerRow& trigger) {
     return HasTimeLeft(trigger) && trigger.state != v1::TRIGGER_STATE_ERROR && !trigger.own_pause &&
-           pauses_.Inherited(trigger.key().group, job()).empty();
+           pauses_.Over(trigger, job()).empty();
   }
 
   const TriggerRow* NextToFire() {
@@ -155,7 +157,7 @@ class Inquiry {
     for (const TriggerRow& trigger : triggers) {
       if (!HasTimeLeft(trigger)) continue;
       if (trigger.own_pause) report(*trigger.own_pause, &trigger);
-      for (const v1::Pause& layer : pauses_.Inherited(trigger.key().group, job())) {
+      for (const v1::Pause& layer : pauses_.Over(trigger, job())) {
         report(layer, nullptr);
       }
     }

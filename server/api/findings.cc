@@ -158,8 +158,8 @@ std::string Findings::RunFor(const store::Attempt& attempt) const {
 }
 
 void Findings::NotFiring(const std::string& why) {
-  Add(v1::CAUSE_ERROR, now_, fmt::format("Detent fires nothing in this namespace: {}.", why),
-      "Stop any Java scheduler that uses the namespace, and adopt it.");
+  Add(v1::CAUSE_ERROR, now_, why + ".",
+      "Decide whether Detent or Java Quartz is to run this namespace, and adopt or release it.");
 }
 
 void Findings::InError(const store::TriggerRow& trigger) {

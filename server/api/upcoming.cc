@@ -130,7 +130,7 @@ class Earliest {
       const store::JobRow* job = Find(jobs, trigger.job());
       const v1::Trigger& definition = trigger.definition;
       // A pause counts before it has reached the trigger's row.
-      if (job != nullptr && pauses_.Inherited(std::string(definition.group()), job->job).empty() &&
+      if (job != nullptr && pauses_.Over(trigger, job->job).empty() &&
           (request_.handler().empty() || definition.handler() == request_.handler())) {
         Expand(trigger);
       }

@@ -163,7 +163,7 @@ class Starter {
 
   std::string HoldOn(const BackfillTimeRow& time, const TriggerRow& trigger,
                      const Coverage& coverage) {
-    std::vector<v1::Pause> layers = turn_.pauses.Inherited(time.trigger.group, job_.job);
+    std::vector<v1::Pause> layers = turn_.pauses.Over(trigger, job_.job);
     if (trigger.own_pause) layers.push_back(*trigger.own_pause);
     if (!layers.empty()) return DescribeLayer(layers.front(), backfill_.job());
     if (!trigger.unreadable.empty()) {
@@ -182,7 +182,7 @@ class Starter {
   }
 
   store::FireRow FireFor(BackfillTimeRow& time, const TriggerRow& trigger) {
-    store::FireInput input = InputFor(job_.job, trigger.definition.data());
+    store::FireInput input = InputForTrigger(job_.job, trigger.definition);
     if (const auto timeline = ReadTimeline(turn_.calendars, trigger); timeline.ok()) {
       const schedule::Timeline all = timeline->Backdated();
       if (const auto previous = all.Last(time.time - absl::Milliseconds(1))) {

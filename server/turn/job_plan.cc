@@ -8,6 +8,7 @@
 #include "server/turn/fingerprint.h"
 #include "store/coming.h"
 #include "store/fires.h"
+#include "store/job_data.h"
 
 namespace detent::server {
 namespace {
@@ -44,6 +45,8 @@ JobRow Redefined(Turn& turn, const JobRow* stored, bool in_use, const v1::Job& r
   if (const JobRow* before = Predecessor(turn, stored, in_use)) {
     if (before->job.has_pause()) *row.job.mutable_pause() = before->job.pause();
     row.job.set_consecutive_failures(before->job.consecutive_failures());
+    store::KeepRawData(before->job, row.job);
+    row.java_data = before->java_data;
   }
   return row;
 }

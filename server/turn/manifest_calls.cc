@@ -74,8 +74,8 @@ class ManifestApplier {
  private:
   void PutCalendars() {
     for (const v1::Calendar& calendar : request_.calendars()) {
-      const std::string name(calendar.name());
-      const ItemKey key(v1::ITEM_KIND_CALENDAR, Key{.name = name});
+      const ItemKey key(v1::ITEM_KIND_CALENDAR, Key{.name = std::string(calendar.name())});
+      const std::string& name = key.second.name;
       v1::ItemChange change = CompareItem(key, store::LoadCalendar(turn_.db, name), calendar);
       if (change.action() != v1::ITEM_ACTION_UNSPECIFIED) {
         store::SaveCalendar(turn_.db, calendar);

@@ -8,6 +8,7 @@
 #include "server/turn/fingerprint.h"
 #include "server/turn/trigger_rules.h"
 #include "server/turn/views.h"
+#include "store/job_data.h"
 #include "store/schedule/compile.h"
 #include "store/schedule/preview.h"
 #include "store/schedule/proto_time.h"
@@ -23,7 +24,7 @@ v1::Trigger AsStored(const TriggerRow& requested, const TriggerRow& stored) {
   v1::Trigger comparable = requested.definition;
   const v1::Trigger& old = stored.definition;
   comparable.set_handler(old.handler());
-  if (!old.raw_data().empty()) *comparable.mutable_raw_data() = old.raw_data();
+  store::KeepRawData(old, comparable);
   // A misfire rule may since have rewritten the start and the repeat count.
   const bool same_simple = stored.schedule_hash == requested.schedule_hash && old.has_simple() &&
                            comparable.simple().has_interval();
@@ -172,6 +173,8 @@ absl::StatusOr<TriggerPlan> PlanWithHashes(Turn& turn, const Catalog& catalog,
                     key.Quoted(), Rfc3339(*at)));
   }
   if (live != nullptr) {
+    store::KeepRawData(live->definition, trigger.definition);
+    trigger.java_data = live->java_data;
     trigger.own_pause = live->own_pause;
     trigger.previous = live->previous;
     plan.continues = CanContinue(turn, *live, trigger);

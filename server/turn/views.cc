@@ -59,7 +59,7 @@ v1::Trigger ViewOf(const store::TriggerRow& trigger, const v1::Job& job, PauseBo
   if (trigger.state == v1::TRIGGER_STATE_COMPLETE) return view;
   if (trigger.progress.next) *view.mutable_next_fire_time() = ToProto(*trigger.progress.next);
   if (trigger.own_pause) *view.add_pauses() = *trigger.own_pause;
-  for (const v1::Pause& layer : pauses.Inherited(view.group(), job)) *view.add_pauses() = layer;
+  for (const v1::Pause& layer : pauses.Over(trigger, job)) *view.add_pauses() = layer;
 
   if (trigger.state == v1::TRIGGER_STATE_ERROR) {
     view.set_state_reason(trigger.error_reason);
