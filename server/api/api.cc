@@ -101,16 +101,7 @@ void Api::Handle(Admitted admitted) {
 template <typename... Requests>
 void Api::Register(RequestList<Requests...> /*all*/) {
   const std::map<const pb::Descriptor*, Handler> by_request = {
-      {Requests::descriptor(), [] {
-         if constexpr (
-             requires(Requests& r, store::Namespace& db) { Read(db, r); } ||
-             NarrowedQuery<Requests> || requires(Requests& r, Turn& turn) { Apply(turn, r); } ||
-             std::is_same_v<Requests, v1::ScheduleJobRequest>) {
-           return &Api::Handle<Requests>;
-         } else {
-           return Handler();
-         }
-       }()}...};
+      {Requests::descriptor(), &Api::Handle<Requests>}...};
   // A method that is missing from the list throws here, at every start.
   for (int i = 0; i < Service().method_count(); ++i) {
     handlers_.push_back(by_request.at(Service().method(i)->input_type()));
@@ -122,9 +113,6 @@ Api::Api(Node& node, size_t max_queued_bytes) : node_(node), queued_bytes_(max_q
 }
 
 absl::StatusOr<size_t> Api::Admit(const pb::MethodDescriptor& method, std::string_view request) {
-  if (handlers_.at(method.index()) == nullptr) {
-    return absl::UnimplementedError("this method is not built yet");
-  }
   ASSIGN_OR_RETURN(const size_t weight,
                    Weigh(*method.input_type(), request, queued_bytes_.limit()));
   const size_t share = std::min(weight + kCallOverheadBytes, queued_bytes_.limit());
