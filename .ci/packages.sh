@@ -8,15 +8,16 @@ declare -A PACKAGES=(
     libical-dev prometheus-cpp-dev libssl-dev libjemalloc-dev zlib1g-dev tzdata'
   [run]='postgresql'
   [package]='dpkg-dev file'
-  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev curl openssl zsh fish
-    python3-grpcio python3-grpc-tools python3-protobuf python3-pip python3-setuptools python3-venv
-    python3-wheel python3-yaml bubblewrap iproute2 chromium prometheus'
+  [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev default-jdk-headless
+    libquartz2-java libpostgresql-jdbc-java libhikaricp-java libslf4j-java'
+  # What the tests run, which the benchmark and the chaos run do without.
+  [tools]='bubblewrap chromium curl fish iproute2 openssl prometheus zsh python3-grpcio
+    python3-grpc-tools python3-pip python3-protobuf python3-setuptools python3-venv python3-wheel
+    python3-yaml'
   [slow]='buildah mmdebstrap'
   [node]='nodejs npm'
   [format]='git clang-format-22 shfmt black'
   [lint]='clang-tidy-22 shellcheck jq flake8 mypy'
-  [quartz]='default-jdk-headless libquartz2-java libpostgresql-jdbc-java libhikaricp-java
-    libslf4j-java'
 )
 
 as_root() {

@@ -83,7 +83,7 @@ class RenderingTest(unittest.TestCase):
         cases: list[tuple[Object, str]] = [
             ({"database": {}}, "give either database.url or"),
             ({"database": DATABASE | {"existingSecret": "too"}}, "and not both"),
-            ({"tls": {"enable": False}}, "'enable' not allowed"),
+            ({"tls": {"enable": False}}, "enable.* not allowed"),
             ({"tls": {"enabled": False, "clientCaSecret": "ca"}}, "needs tls.enabled"),
             ({"access": {"callers": {"a": BILLER | {"roles": ["worker"]}}}}, "must be one of"),
             ({"access": {"existingSecret": "own"}}, "give monitoring.tokenSecret"),

@@ -32,6 +32,8 @@ class ComposeTest(SandboxTest):
         return process
 
     def test_three_nodes_fire_a_job_on_the_worker(self) -> None:
+        if run("docker-compose", "version", "--short").startswith("1."):
+            self.skipTest("the file needs Compose 2")
         file = SOURCE / "deploy/compose.yaml"
         config = run("docker-compose", "-f", file, "--profile=tools", "config", "--format=json")
         self.services = json.loads(config)["services"]

@@ -29,7 +29,8 @@ _SERVING = b"\x08\x01"
 
 
 def helm(*arguments: Word, values: Object) -> list[Word]:
-    return ["helm", *arguments, CHART, "--namespace", NAMESPACE, "--set-json", json.dumps(values)]
+    settings = [f"--set-json={key}={json.dumps(value)}" for key, value in values.items()]
+    return ["helm", *arguments, CHART, "--namespace", NAMESPACE, *settings]
 
 
 def render(values: Object, release: str = "detent") -> list[Object]:

@@ -48,7 +48,8 @@ class SandboxTest(FolderTest):
         assert "DETENT_TEST_SANDBOX" in os.environ, "this changes the network; use ./run --sandbox"
         run("mount", "--types", "tmpfs", "tmpfs", "/run")
         run("ip", "link", "set", "lo", "up")
-        run("ip", "link", "add", "hub", "up", "type", "bridge")
+        # Left to itself, a bridge changes its address as ports come, which stalls open connections.
+        run("ip", "link", "add", "hub", "up", "address", "02:00:00:00:00:01", "type", "bridge")
         run("ip", "address", "add", f"{GATEWAY}/24", "dev", "hub")
 
     def setUp(self) -> None:
