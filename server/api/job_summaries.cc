@@ -27,7 +27,7 @@ using store::Key;
 
 constexpr int kMaxSummaries = 100;
 // How many names one call reads in search of a text.
-constexpr int kSearchReach = 50'000;
+constexpr int kSearchReach = 20'000;
 constexpr int kTimelineRows = 40;
 constexpr int kTimelineSteps = 120;
 constexpr int kTimelineTriggers = 20;

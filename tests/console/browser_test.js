@@ -49,6 +49,11 @@ async function confirm(verb) {
   await dialog().waitFor({ state: "detached" });
 }
 
+async function pick(label, option) {
+  await page.getByLabel(label).focus();
+  await page.getByLabel(label).selectOption(option);
+}
+
 async function signIn(token) {
   await page.getByLabel("Token").fill(token);
   await page.keyboard.press("Enter");
@@ -309,7 +314,8 @@ describe("the console", () => {
     await see("failing-sync is failing");
     await see("Handler mailer has no worker");
     await page.keyboard.press("2");
-    await page.locator(".timeline rect.bad").waitFor();
+    await page.locator(".timeline rect.bad").hover();
+    await see(/^Failed after/, page);
     await page.keyboard.press("3");
     const listed = (selector, texts) =>
       eventually(async () =>
@@ -367,7 +373,7 @@ describe("the console", () => {
     await schedule("report", "true");
     await open("job", { name: "report" });
     await see("1 Jul 2090, 04:00:00");
-    await page.getByLabel("Time zone").selectOption("Asia/Tokyo");
+    await pick("Time zone", "Asia/Tokyo");
     await see("1 Jul 2090, 13:00:00");
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = await background();
@@ -375,7 +381,7 @@ describe("the console", () => {
     await page.reload();
     await see("1 Jul 2090, 13:00:00");
     assert.notEqual(await background(), light);
-    await page.getByLabel("Namespace").selectOption("elsewhere");
+    await pick("Namespace", "elsewhere");
     await see("Namespace elsewhere was paused");
     assert.match(page.url(), /jobs\?ns=elsewhere&tz=Asia%2FTokyo$/);
   });

@@ -24,7 +24,7 @@ export class Scale {
     this.start = start;
     this.length = end - start;
     const step = TICK_STEPS.find((step) => this.length / step <= 7) ?? 14 * DAY;
-    const lag = (step - ((time.wall(start) + (start % 1000)) % step)) % step;
+    const lag = (step - (time.wall(start) % step)) % step;
     const count = Math.ceil((this.length - lag) / step);
     this.ticks = Array.from({ length: count }, (_, index) => start + lag + index * step);
     this.inDays = step >= DAY;
@@ -94,7 +94,7 @@ export function barChart({ label, scale, bars, show }) {
       });
     return svg(
       "a",
-      { href: link, tabindex: -1, "data-tip": tip, class: rough && "rough" },
+      { href: link, tabindex: -1, tip: () => tip, class: rough && "rough" },
       svg("rect", { class: "reach", x, width, height: "100%" }),
       stack,
     );
@@ -124,7 +124,7 @@ function describeMark(mark) {
 const markLink = (mark) => ({
   href: href("runs", { fire: mark.fireId }),
   tabindex: -1,
-  "data-tip": describeMark(mark),
+  tip: () => describeMark(mark),
 });
 
 /**
@@ -187,12 +187,12 @@ export function track({ job = {}, marks = [], comingTimes = [] }, scale) {
       cx: percent(scale.share(at)),
       cy: "50%",
       r: comingTimes.length > 24 ? 1.2 : 2.8,
-      "data-tip": `Coming ${time.relative(at)}\n${time.dateAndTime(at)}`,
+      tip: () => `Coming ${time.relative(at)}\n${time.dateAndTime(at)}`,
     }),
   );
   /** @type {(kind: string, from: number, to: number, tip: string) => SVGElement} */
   const band = (kind, from, to, tip) =>
-    svg("g", { "data-tip": tip }, block(`band ${kind}`, from, to, TRACK_HEIGHT - 8));
+    svg("g", { tip: () => tip }, block(`band ${kind}`, from, to, TRACK_HEIGHT - 8));
   const due = time.instant(job.nextFireTime);
   const end = scale.start + scale.length;
   const pausedAt = time.instant(job.pause?.pauseTime) || scale.start;

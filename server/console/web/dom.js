@@ -4,7 +4,8 @@
 /** @typedef {Leaf | Child[]} Child */
 /** @typedef {Record<string, string | number | boolean | undefined | ((event: any) => unknown)>} Attributes */
 
-const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
+// The functions that an element may carry. `tip` gives the text that is shown on hover.
+const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onfocus", "onpointerdown", "tip"];
 
 /**
  * @template {Element} E
@@ -61,11 +62,16 @@ function patchElement(shown, wanted) {
   for (const { name, value } of wanted.attributes) {
     if (name !== "open" && shown.getAttribute(name) !== value) shown.setAttribute(name, value);
   }
-  for (const name of HANDLERS) Reflect.set(shown, name, Reflect.get(wanted, name));
+  for (const name of HANDLERS) {
+    const handler = Reflect.get(wanted, name);
+    if (handler || Reflect.get(shown, name)) Reflect.set(shown, name, handler);
+  }
   const isControl = wanted instanceof HTMLInputElement || wanted instanceof HTMLSelectElement;
   const value = isControl && wanted.value;
   patch(shown, [...wanted.childNodes]);
-  if (isControl && shown !== document.activeElement) Reflect.set(shown, "value", value);
+  const isTyping = shown === document.activeElement && shown instanceof HTMLInputElement;
+  if (isControl && !isTyping && Reflect.get(shown, "value") !== value)
+    Reflect.set(shown, "value", value);
 }
 
 /**

@@ -2,10 +2,16 @@
 
 /** @typedef {Record<string, string | undefined>} Params */
 
-/** @returns {{page: string, params: Params}} */
+/** @type {{hash: string, page: string, params: Params}} */
+let parsed = { hash: "", page: "", params: {} };
+
 export function route() {
-  const [, page = "", query] = location.hash.match(/^#\/([^?]*)\??(.*)/) ?? [];
-  return { page, params: Object.fromEntries(new URLSearchParams(query)) };
+  const { hash } = location;
+  if (hash !== parsed.hash) {
+    const [, page = "", query] = hash.match(/^#\/([^?]*)\??(.*)/) ?? [];
+    parsed = { hash, page, params: Object.fromEntries(new URLSearchParams(query)) };
+  }
+  return parsed;
 }
 
 export const namespace = () => route().params.ns || "default";

@@ -47,29 +47,45 @@ function signOut() {
   location.reload();
 }
 
-/** @type {(label: string, names: string[], chosen: string, choose: (name: string) => void) => HTMLElement} */
-const picker = (label, names, chosen, choose) =>
-  ui.select(
-    [...new Set([chosen, ...names])].map((name) => [name, name]),
-    chosen,
+/**
+ * Its list is long, and slow to lay out, so it is filled when it is first used.
+ * @param {string} label
+ * @param {() => string[]} names
+ * @param {string} chosen
+ * @param {(name: string) => void} choose
+ */
+function picker(label, names, chosen, choose) {
+  const options = () =>
+    [...new Set([...names(), chosen])].map(
+      (name) => new Option(name, name, false, name === chosen),
+    );
+  /** @param {{currentTarget: HTMLSelectElement}} event */
+  const fill = ({ currentTarget: list }) => {
+    if (list.length === 1) list.replaceChildren(...options());
+  };
+  return h(
+    "select",
     {
       "aria-label": label,
       title: label,
-      "data-key": chosen,
+      onfocus: fill,
+      onpointerdown: fill,
       onchange: ({ target }) => choose(target.value),
     },
+    document.activeElement?.ariaLabel === label ? options() : new Option(chosen, chosen),
   );
+}
 
 let shownBar = "";
 
 /** @param {{namespaces: string[], live: boolean}} state */
 export function showBar({ namespaces, live }) {
   const page = route().page === "job" ? "jobs" : route().page;
-  // The lists are long, and an open one would close if it were touched.
+  // An open list would close if it were touched.
   const shown = JSON.stringify([href(page), zone, namespaces, live, caller.name, theme()]);
   if (shown === shownBar) return;
   shownBar = shown;
-  const zones = ["UTC", browserZone, ...Intl.supportedValuesOf("timeZone")];
+  const zones = () => ["UTC", browserZone, ...Intl.supportedValuesOf("timeZone")];
   const themeLabel = `Theme: ${theme()}`;
   patch(byId("bar"), [
     ui.button("Skip to the content", () => byId("page").focus(), { class: "skip" }),
@@ -85,7 +101,12 @@ export function showBar({ namespaces, live }) {
       "div",
       { class: "tools" },
       h("span", { class: `pulse ${live ? "good" : "warn"}` }, live ? "Live" : "Offline"),
-      picker("Namespace", namespaces, namespace(), (ns) => location.assign(href(page, { ns }))),
+      picker(
+        "Namespace",
+        () => namespaces,
+        namespace(),
+        (ns) => location.assign(href(page, { ns })),
+      ),
       picker("Time zone", zones, zone, (tz) => {
         localStorage.setItem("tz", tz);
         location.assign(hrefWith({ tz }));
@@ -151,9 +172,13 @@ export function signInForm(refusal) {
 }
 
 /** @param {PointerEvent} event */
-function showTip({ target, clientX, clientY }) {
+function showTip(event) {
+  const { clientX, clientY } = event;
   const tip = byId("tip");
-  const text = target instanceof Element && target.closest("[data-tip]")?.getAttribute("data-tip");
+  const text = event
+    .composedPath()
+    .map((node) => Reflect.get(node, "tip"))
+    .find((tip) => typeof tip === "function")?.();
   tip.hidden = !text;
   if (!text) return;
   tip.textContent = text;

@@ -39,6 +39,8 @@ const formatIn = (timeZone) =>
     second: "numeric",
   });
 
+/** @type {Map<number, number>} */
+const offsets = new Map();
 let format = formatIn(undefined);
 export const browserZone = format.resolvedOptions().timeZone;
 export let zone = browserZone;
@@ -47,6 +49,7 @@ export let zone = browserZone;
 export function readZone() {
   const wanted = route().params.tz || localStorage.getItem("tz") || browserZone;
   if (wanted === zone) return;
+  offsets.clear();
   try {
     [format, zone] = [formatIn(wanted), wanted];
   } catch {
@@ -54,13 +57,22 @@ export function readZone() {
   }
 }
 
+/** @param {number} time */
+function offsetAt(time) {
+  const [month = 0, day, year = 0, ...rest] = format.format(time).match(/\d+/g)?.map(Number) ?? [];
+  return Date.UTC(year, month - 1, day, ...rest) - time;
+}
+
 /**
  * The instant at which clocks in UTC show what those of the zone show at `time`.
  * @param {number} time
  */
 export function wall(time) {
-  const [month = 0, day, year = 0, ...rest] = format.format(time).match(/\d+/g)?.map(Number) ?? [];
-  return Date.UTC(year, month - 1, day, ...rest);
+  // Asking Intl is slow, and offsets change only at a quarter of an hour.
+  const quarter = Math.floor(time / (15 * MINUTE)) * 15 * MINUTE;
+  const offset = offsets.get(quarter) ?? offsetAt(quarter);
+  offsets.set(quarter, offset);
+  return time + offset;
 }
 
 /**

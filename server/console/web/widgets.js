@@ -79,8 +79,10 @@ export const badge = ({ label, tone, icon: name }) =>
 export const emblem = ({ label, tone, icon: name }) =>
   h("span", { class: `emblem ${tone}`, role: "img", "aria-label": label }, icon(name));
 
+const GROUPED = new Intl.NumberFormat("en-US");
+
 /** @param {number | string | undefined} count */
-export const number = (count) => Number(count ?? 0).toLocaleString("en-US");
+export const number = (count) => GROUPED.format(Number(count ?? 0));
 
 /** @type {(count: number | string | undefined, noun: string) => string} */
 export const counted = (count, noun) => `${number(count)} ${noun}${Number(count) === 1 ? "" : "s"}`;
@@ -111,7 +113,7 @@ export const when = (timestamp) =>
   timestamp &&
   h(
     "time",
-    { datetime: timestamp, "data-tip": `${dateAndTime(instant(timestamp))} (${zone})` },
+    { datetime: timestamp, tip: () => `${dateAndTime(instant(timestamp))} (${zone})` },
     relative(instant(timestamp)),
   );
 
