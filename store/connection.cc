@@ -56,6 +56,7 @@ class Session : public pqxx::connection_base {
   Session& operator=(const Session&) = delete;
   ~Session() { close(); }
 
+  pqxx::connection_base& get() { return *this; }
   [[nodiscard]] pg_conn* handle() const { return dialer_.made; }
 
  private:
@@ -69,17 +70,18 @@ class Session : public pqxx::connection_base {
   Dialer dialer_;
 };
 #else
-class Session : public pqxx::connection {
+class Session {
  public:
   explicit Session(const std::string& options)
-      : Session(pqxx::connection(options).release_raw_connection()) {}
+      : handle_(static_cast<pg_conn*>(pqxx::connection(options).release_raw_connection())),
+        connection_(pqxx::connection::seize_raw_connection(handle_)) {}
 
+  pqxx::connection& get() { return connection_; }
   [[nodiscard]] pg_conn* handle() const { return handle_; }
 
  private:
-  explicit Session(pg_conn* handle) : connection(seize_raw_connection(handle)), handle_(handle) {}
-
   pg_conn* handle_;
+  pqxx::connection connection_;
 };
 #endif
 
@@ -100,9 +102,9 @@ class Inbox : public pqxx::notification_receiver {
 struct Connection::Link {
   Link(Database& database, Database::Hosts hosts)
       : session(database.ConnectionString(hosts)),
-        quiet(session),
+        quiet(session.get()),
         pipeline(session.handle()),
-        watch(database.StartWatching(session.sock())) {}
+        watch(database.StartWatching(session.get().sock())) {}
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   // The inbox says goodbye to the server, which may not be answering.
@@ -133,7 +135,7 @@ void Connection::Guarded(Action action) {
   } catch (const DatabaseError& error) {
     failure = error;
   } catch (const pqxx::sql_error& error) {
-    failure = ErrorFor(link_->session.is_open() ? error.sqlstate() : "", error.what());
+    failure = ErrorFor(link_->session.get().is_open() ? error.sqlstate() : "", error.what());
   } catch (const std::exception& error) {
     failure = ErrorFor("", error.what());
   }
@@ -159,8 +161,9 @@ void Connection::Connect() {
   try {
     // A pooler makes up the process id that it announces.
     Guarded([this](Link& link) {
-      const pqxx::result real = pqxx::nontransaction(link.session).exec("SELECT pg_backend_pid()");
-      pooled_ = real[0][0].as<int>() != link.session.backendpid();
+      const pqxx::result real =
+          pqxx::nontransaction(link.session.get()).exec("SELECT pg_backend_pid()");
+      pooled_ = real[0][0].as<int>() != link.session.get().backendpid();
     });
     if (!pooled_)
       RunScript(Settings(false, patience_) + "; SET plan_cache_mode = force_generic_plan");
@@ -181,7 +184,7 @@ void Connection::Begin(Access access) {
 }
 
 void Connection::PreferThisHost() {
-  if (link_) database_.Prefer(link_->session.hostname(), link_->session.port());
+  if (link_) database_.Prefer(link_->session.get().hostname(), link_->session.get().port());
 }
 
 void Connection::Commit() {
@@ -209,7 +212,7 @@ void Connection::Rollback() noexcept {
 void Connection::RunScript(const std::string& sql) {
   Guarded([&](Link& link) {
     link.pipeline.Finish();
-    pqxx::nontransaction(link.session).exec(sql);
+    pqxx::nontransaction(link.session.get()).exec(sql);
   });
 }
 
@@ -236,8 +239,8 @@ std::vector<std::string> Connection::AwaitNotifications(const std::string& chann
   std::vector<std::string> payloads;
   Guarded([&](Link& link) {
     // LISTEN would stay behind on one of the pooler's backends.
-    if (!link.inbox && !pooled_) link.inbox.emplace(link.session, channel);
-    link.session.await_notification(timeout.count() / 1000, timeout.count() % 1000 * 1000);
+    if (!link.inbox && !pooled_) link.inbox.emplace(link.session.get(), channel);
+    link.session.get().await_notification(timeout.count() / 1000, timeout.count() % 1000 * 1000);
     if (link.inbox) payloads = link.inbox->Take();
   });
   return payloads;
