@@ -5,12 +5,13 @@ namespace {
 
 constexpr char kComingOfHandlers[] = R"sql(
   SELECT l.place, t.id, t.due, t.due, t.trigger_name, t.trigger_group, t.job_group
-    FROM unnest($2::text[]) WITH ORDINALITY AS l (handler, place),
+    FROM unnest($2::text[], $5::bigint[]) WITH ORDINALITY AS l (handler, floor, place),
          LATERAL (SELECT ctid AS id, next_fire_time + fire_delay AS due, trigger_name,
                          trigger_group, job_group
                     FROM qrtz_triggers
                    WHERE sched_name = $1 AND handler = l.handler
                      AND trigger_state IN ('WAITING', 'ACQUIRED')
+                     AND next_fire_time + fire_delay >= l.floor
                      AND next_fire_time + fire_delay < $3::bigint
                    ORDER BY next_fire_time + fire_delay LIMIT $4::bigint) t)sql";
 
@@ -61,9 +62,10 @@ ComingTrigger ReadComing(Row& row) {
 
 std::vector<std::vector<ComingTrigger>> FindComingOfHandlers(Namespace& db,
                                                              std::span<const std::string> handlers,
+                                                             std::span<const absl::Time> from,
                                                              absl::Time until, int limit) {
   std::vector<std::vector<ComingTrigger>> lists(handlers.size());
-  db.Read(kComingOfHandlers, Column(handlers), until, limit).ForEach([&](Row& row) {
+  db.Read(kComingOfHandlers, Column(handlers), until, limit, Column(from)).ForEach([&](Row& row) {
     std::vector<ComingTrigger>& list = lists.at(row.Int() - 1);
     list.push_back(ReadComing(row));
   });

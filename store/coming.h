@@ -19,9 +19,11 @@ struct ComingTrigger {
   std::string job_group;
 };
 
-// For each handler, its first `limit` waiting triggers that are due before `until`.
+// For each handler, its first `limit` waiting triggers that are due from its element of `from` on
+// and before `until`.
 std::vector<std::vector<ComingTrigger>> FindComingOfHandlers(Namespace& db,
                                                              std::span<const std::string> handlers,
+                                                             std::span<const absl::Time> from,
                                                              absl::Time until, int limit);
 
 // The job's first triggers that wait or are blocked.

@@ -35,6 +35,9 @@ using store::ComingTrigger;
 
 // A repeating trigger may have times on any page, so each page looks again at all that came before.
 constexpr int kMostTriggersMerged = 20'000;
+// Of one handler, in search of repeating ones with times in a period that leaves out what is
+// overdue.
+constexpr int kMostOverdueSearched = 400;
 constexpr int kMostTimesPerTrigger = 1000;
 constexpr absl::Time kLastInstant = absl::FromUnixMillis(schedule::kEndOfTime);
 constexpr absl::Duration kOneTick = absl::Milliseconds(1);
@@ -84,6 +87,9 @@ class Earliest {
         calendars_(db) {}
 
   [[nodiscard]] size_t wanted() const { return wanted_; }
+
+  // A trigger that is due before this is overdue, and can add only times after its first.
+  [[nodiscard]] absl::Time overdue_before() const { return std::min(from_, now_); }
 
   // A trigger that is due at this time or later can add nothing.
   [[nodiscard]] absl::Time limit() const {
@@ -200,16 +206,25 @@ struct Source {
   // The others are due at this time or later.
   absl::Time floor = absl::UnixEpoch();
   int read = 0;
+  // Those due before this are passed over.
+  absl::Time from = absl::UnixEpoch();
+};
+
+// How far a page is right.
+struct Reach {
+  absl::Time horizon = absl::InfiniteFuture();
+  bool truncated = false;
 };
 
 // Offers the sources' triggers until none can add to the page. `fetch` returns the first so many of
-// some handlers' lists. Returns the time up to which the page is then right.
+// some handlers' lists.
 template <typename Fetch>
-absl::Time MergeSources(std::vector<Source> sources, Earliest& earliest, Fetch fetch) {
+Reach MergeSources(std::vector<Source> sources, Earliest& earliest, Fetch fetch) {
   constexpr int kGrowth = 4;
+  Reach reach;
   for (int total = 0;;) {
     std::erase_if(sources, [&](const Source& source) { return source.floor >= earliest.limit(); });
-    if (sources.empty()) return absl::InfiniteFuture();
+    if (sources.empty()) return reach;
     std::ranges::sort(sources, std::less(), &Source::floor);
     const std::span next = std::span(sources).first(std::min(sources.size(), earliest.wanted()));
     const int count = static_cast<int>(next.size());
@@ -218,33 +233,39 @@ absl::Time MergeSources(std::vector<Source> sources, Earliest& earliest, Fetch f
     const int each =
         std::min(std::max(read * kGrowth, 2 + static_cast<int>(earliest.wanted()) / count),
                  read + ((kMostTriggersMerged - total) / count));
-    if (each <= read) return sources.front().floor;
+    if (each <= read) return {.horizon = sources.front().floor, .truncated = true};
 
     std::vector<Source*> chosen;
-    std::vector<std::string> handlers;
     for (Source& source : next) {
-      if (source.read < each) handlers.push_back(chosen.emplace_back(&source)->handler);
+      if (source.read < each) chosen.push_back(&source);
     }
-    std::vector<std::vector<ComingTrigger>> lists = fetch(handlers, each);
+    std::vector<std::vector<ComingTrigger>> lists = fetch(chosen, each);
     std::vector<ComingTrigger> found;
     for (size_t i = 0; i < chosen.size(); ++i) {
       const int size = static_cast<int>(lists[i].size());
       chosen[i]->floor = size < each ? absl::InfiniteFuture() : lists[i].back().floor;
       total += size - std::exchange(chosen[i]->read, size);
       std::ranges::move(lists[i], std::back_inserter(found));
+      // One handler's backlog must not hide what the others have coming.
+      const absl::Time skip_to = earliest.overdue_before();
+      if (size >= kMostOverdueSearched && chosen[i]->floor < skip_to &&
+          !chosen[i]->handler.empty()) {
+        *chosen[i] = {.handler = chosen[i]->handler, .floor = skip_to, .from = skip_to};
+        reach.truncated = true;
+      }
     }
     earliest.Offer(std::move(found));
   }
 }
 
-absl::Time MergeJob(store::Namespace& db, const store::Key& job, Earliest& earliest) {
-  return MergeSources({Source()}, earliest, [&](auto& /*handlers*/, int limit) {
+Reach MergeJob(store::Namespace& db, const store::Key& job, Earliest& earliest) {
+  return MergeSources({Source()}, earliest, [&](auto& /*sources*/, int limit) {
     return std::vector<std::vector<ComingTrigger>>{store::FindComingOfJob(db, job, limit)};
   });
 }
 
 // An empty `handler` stands for all.
-absl::Time MergeHandlers(store::Namespace& db, const std::string& handler, Earliest& earliest) {
+Reach MergeHandlers(store::Namespace& db, const std::string& handler, Earliest& earliest) {
   std::vector<Source> sources;
   if (handler.empty()) {
     for (store::HandlerQueue& queue : store::ListHandlerQueues(db, INT_MAX / 2)) {
@@ -254,8 +275,14 @@ absl::Time MergeHandlers(store::Namespace& db, const std::string& handler, Earli
     sources.push_back({.handler = handler});
   }
   earliest.Offer(store::FindBlockedTriggers(db, kMostTriggersMerged));
-  return MergeSources(std::move(sources), earliest, [&](auto& handlers, int limit) {
-    return store::FindComingOfHandlers(db, handlers, earliest.limit(), limit);
+  return MergeSources(std::move(sources), earliest, [&](auto& chosen, int limit) {
+    std::vector<std::string> handlers;
+    std::vector<absl::Time> from;
+    for (const Source* source : chosen) {
+      handlers.push_back(source->handler);
+      from.push_back(source->from);
+    }
+    return store::FindComingOfHandlers(db, handlers, from, earliest.limit(), limit);
   });
 }
 
@@ -288,12 +315,11 @@ absl::StatusOr<v1::ListUpcomingResponse> Read(store::Namespace& db,
   if (PauseBook(db).Find(v1::PAUSE_SCOPE_NAMESPACE, "") != nullptr) return response;
 
   Earliest earliest(db, request, std::move(after), pager.limit());
-  const absl::Time horizon = job.name.empty()
-                                 ? MergeHandlers(db, std::string(request.handler()), earliest)
-                                 : MergeJob(db, job, earliest);
-  std::vector<v1::UpcomingFire> fires = earliest.Take(horizon);
+  const Reach reach = job.name.empty() ? MergeHandlers(db, std::string(request.handler()), earliest)
+                                       : MergeJob(db, job, earliest);
+  std::vector<v1::UpcomingFire> fires = earliest.Take(reach.horizon);
   MarkUnserved(db, fires);
-  response.set_truncated(horizon != absl::InfiniteFuture());
+  response.set_truncated(reach.truncated);
   response.set_next_page_token(pager.Fill(std::move(fires), response.mutable_fires(), TokenKeyOf));
   return response;
 }

@@ -268,6 +268,13 @@ TEST_F(UpcomingTest, ACrowdBeyondTheLimitIsMarkedAsCut) {
   EXPECT_TRUE(page.truncated());
 }
 
+TEST_F(UpcomingTest, ABacklogDoesNotHideThePeriodThatWasAskedFor) {
+  Put(ScheduleMany("backlog", At(FromNow(-Hours(1))), 500));
+  Put(Schedule("job", At(kFuture)));
+  EXPECT_THAT(Ask<v1::ListUpcomingResponse>("ListUpcoming", "start_time " + Stamp(FromNow())),
+              Has("fires { job_name: 'job' } truncated: true"));
+}
+
 using ClusterListTest = ApiTest;
 
 TEST_F(ClusterListTest, WorkersAndNodesShowTheirSlots) {
