@@ -22,8 +22,9 @@ constexpr char kCountErrors[] = R"sql(
 
 Survey TakeSurvey(Transaction& transaction) {
   Survey survey{.now = ReadClock(transaction)};
-  survey.overdue = ListHandlerQueues(
-      transaction, transaction.Run(kSurveyedNamespaces).Map(&Row::Text), kMostHandlersSurveyed);
+  const std::vector<std::string> namespaces = transaction.Run(kSurveyedNamespaces).Map(&Row::Text);
+  survey.overdue = ListHandlerQueues(transaction, namespaces, kMostHandlersSurveyed);
+  survey.extent = namespaces.size() + survey.overdue.size();
   std::erase_if(survey.overdue, [&](const HandlerQueue& queue) { return queue.due > survey.now; });
   std::ranges::sort(survey.overdue, {}, &HandlerQueue::due);
   survey.errors = transaction.Run(kCountErrors).Map([](Row& row) {

@@ -21,6 +21,8 @@ struct Survey {
   std::vector<HandlerQueue> overdue;
   // Of the namespaces that have any.
   std::vector<ErrorCount> errors;
+  // How many namespaces and queues were looked at.
+  size_t extent = 0;
 };
 
 // Needs no lock. It costs a few index probes for each namespace and handler, however many triggers

@@ -16,8 +16,9 @@ using prometheus::Registry;
 
 // Well within the ten seconds that Prometheus gives a scrape.
 constexpr std::chrono::seconds kSurveyPatience(3);
-// However often the node is scraped, surveys take one part in this many of one backend's time.
-constexpr int kSurveyShare = 200;
+// For each namespace and queue in a survey: over a hundred times what it costs, so that frequent
+// scrapes do not load the database. A measured time would make the values stalest under load.
+constexpr std::chrono::milliseconds kSurveyReuse(3);
 constexpr std::chrono::seconds kLongestSurveyReuse(30);
 
 auto& Declare(Registry& registry, const std::string& name, const std::string& help) {
@@ -118,9 +119,9 @@ std::shared_ptr<const store::Survey> Gauges::RecentSurvey() {
   lock.lock();
   surveying_ = false;
   survey_ = std::move(survey);
-  const Clock::duration took = Clock::now() - start;
-  survey_expiry_ =
-      start + std::min<Clock::duration>((survey_ ? kSurveyShare : 2) * took, kLongestSurveyReuse);
+  const Clock::duration reuse =
+      survey_ ? kSurveyReuse * static_cast<int64_t>(survey_->extent) : Clock::now() - start;
+  survey_expiry_ = Clock::now() + std::min<Clock::duration>(reuse, kLongestSurveyReuse);
   return survey_;
 }
 
