@@ -110,7 +110,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Detent sheds or fails {{ $value | humanizePercentage }} of its calls.
-          description: Compare detent_lock_wait_seconds and the load on the database.
+          description: Look at the wait for the lock, and at the load on the database.
 
       - alert: DetentSurveyFailing
         expr: max by (job) (detent_survey_success) == 0 and max by (job) (detent_ready) == 1
