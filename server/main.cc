@@ -9,6 +9,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "server/api/api.h"
+#include "server/metrics/library_log.h"
 #include "server/metrics/log.h"
 #include "server/node/node.h"
 #include "server/node/periodic.h"
@@ -165,6 +166,7 @@ int main(int argc, char** argv) try {
   if (const int* exit_code = std::get_if<int>(&parsed)) return *exit_code;
   const auto& options = std::get<detent::server::Options>(parsed);
   detent::server::StartLog(options.log_level, options.log_format);
+  detent::server::AdoptLibraryLogs();
   // Debian's Abseil checks the order of all gRPC's locks unless told not to.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));

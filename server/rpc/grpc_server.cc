@@ -1,13 +1,11 @@
 #include "server/rpc/grpc_server.h"
 
-#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/server_builder_option.h>
 #include <grpcpp/resource_quota.h>
-#include <spdlog/spdlog.h>
 
 #include <utility>
 #include <vector>
@@ -27,15 +25,6 @@ constexpr int kKeepaliveMillis = 60'000;
 constexpr std::chrono::milliseconds kShutdownWait(300);
 // Each open reflection stream takes one.
 constexpr int kMostBlockingThreads = 64;
-
-// So that gRPC's own lines, such as those of failed handshakes, have the log's format.
-void AdoptGrpcLog() {
-#if __has_include(<grpcpp/version_info.h>) && __has_include("absl/log/log_sink.h")
-  // These versions log through Abseil, which is left alone.
-#else
-  gpr_set_log_function([](gpr_log_func_args* line) { spdlog::warn("gRPC: {}", line->message); });
-#endif
-}
 
 // Reflection adds itself to every server of the process.
 class WithoutPlugins : public grpc::ServerBuilderOption {
@@ -157,7 +146,6 @@ class RunningServer : public GrpcServer {
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const Options& options, Api& api,
                                                               Engine& engine, const Guard& guard,
                                                               const Certificates* certificates) {
-  AdoptGrpcLog();
   // Reflection can describe the built-in health service only if its messages are linked in.
   grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::EnableDefaultHealthCheckService(true);
