@@ -9,15 +9,14 @@ ALTER TABLE qrtz_namespaces
   ADD draining_until  bigint;  -- nothing fires before this, which `release` keeps moving
 CREATE INDEX qrtz_namespaces_yielded ON qrtz_namespaces (sched_name) WHERE java_node IS NOT NULL;
 
--- The default marks the rows of nodes that are older than these columns.
-ALTER TABLE qrtz_scheduler_state
-  ADD is_detent  boolean NOT NULL DEFAULT false,
-  ADD knows_java boolean NOT NULL DEFAULT false;
-ALTER TABLE qrtz_scheduler_state
-  ALTER is_detent SET DEFAULT current_setting('application_name') = 'detentd';
-UPDATE qrtz_scheduler_state SET is_detent = true
- WHERE sched_name IN (SELECT sched_name FROM qrtz_namespaces)
-    OR sched_name = 'default' AND checkin_interval = 500;
+-- Detent's check-ins are known by the name, HOST-PID-RANDOM. A column for that would change the
+-- result of Java's prepared `SELECT *`, and a node that misses a check-in may be taken for dead.
+CREATE FUNCTION qrtz_is_detent(instance_name text) RETURNS boolean LANGUAGE sql IMMUTABLE
+  AS $$ SELECT instance_name ~ '-[0-9]+-[0-9a-f]{8}$' $$;
+
+-- The nodes that were running before this migration, and know nothing of it.
+CREATE TABLE qrtz_older_nodes AS
+  SELECT DISTINCT instance_name FROM qrtz_scheduler_state WHERE qrtz_is_detent(instance_name);
 
 -- Quartz's secondary indexes as they were found. They are kept for Java's namespaces only.
 CREATE TABLE qrtz_java_indexes (
@@ -30,7 +29,8 @@ CREATE FUNCTION qrtz_first_custody(ns text) RETURNS text LANGUAGE sql STABLE AS 
   SELECT CASE WHEN (SELECT definition_hash IS NULL FROM qrtz_job_details
                      WHERE sched_name = ns LIMIT 1)
                 OR EXISTS (SELECT FROM qrtz_calendars WHERE sched_name = ns AND definition IS NULL)
-                OR EXISTS (SELECT FROM qrtz_scheduler_state WHERE sched_name = ns AND NOT is_detent)
+                OR EXISTS (SELECT FROM qrtz_scheduler_state
+                            WHERE sched_name = ns AND NOT qrtz_is_detent(instance_name))
               THEN 'JAVA' ELSE 'NATIVE' END $$;
 
 -- When a Java node that checks in now, at this interval, is taken for dead if it does not again.
@@ -173,7 +173,7 @@ BEGIN
   IF (qrtz_adopted(NEW.sched_name)).custody IS NOT NULL THEN
     PERFORM qrtz_yield_to_java(NEW.sched_name, NEW.instance_name, qrtz_java_deadline(
       (SELECT max(checkin_interval) FROM qrtz_scheduler_state
-        WHERE sched_name = NEW.sched_name AND NOT is_detent)));
+        WHERE sched_name = NEW.sched_name AND NOT qrtz_is_detent(instance_name))));
   END IF;
   RETURN NULL;
 END $$;

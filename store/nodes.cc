@@ -12,12 +12,11 @@ constexpr char kChannel[] = "detent";
 
 constexpr char kReadClock[] = R"sql(
   SELECT qrtz_now(), max(last_checkin_time) FROM qrtz_scheduler_state
-   WHERE sched_name = $1 AND is_detent)sql";
+   WHERE sched_name = $1 AND qrtz_is_detent(instance_name))sql";
 
 constexpr char kCheckIn[] = R"sql(
-  INSERT INTO qrtz_scheduler_state (sched_name, instance_name, last_checkin_time, checkin_interval,
-      is_detent, knows_java)
-  SELECT ns, $1::text, qrtz_now(), $3::bigint, true, true FROM unnest($2::text[]) AS ns
+  INSERT INTO qrtz_scheduler_state (sched_name, instance_name, last_checkin_time, checkin_interval)
+  SELECT ns, $1::text, qrtz_now(), $3::bigint FROM unnest($2::text[]) AS ns
    WHERE ns = $4
       OR (SELECT custody FROM qrtz_namespaces WHERE sched_name = ns) IS DISTINCT FROM 'JAVA'
   ON CONFLICT (sched_name, instance_name) DO UPDATE
@@ -30,8 +29,9 @@ constexpr char kRemoveDead[] = R"sql(
     DELETE FROM qrtz_scheduler_state WHERE ctid = ANY (ARRAY(
       SELECT ctid FROM qrtz_scheduler_state
        WHERE last_checkin_time + checkin_interval < (SELECT qrtz_now() - $2::bigint)
-         AND (is_detent OR sched_name IN (SELECT sched_name FROM qrtz_namespaces
-                                           WHERE custody = 'NATIVE' AND java_node IS NULL))
+         AND (qrtz_is_detent(instance_name)
+              OR sched_name IN (SELECT sched_name FROM qrtz_namespaces
+                                 WHERE custody = 'NATIVE' AND java_node IS NULL))
          FOR UPDATE SKIP LOCKED))
     RETURNING *)
   SELECT instance_name FROM gone WHERE sched_name = $1)sql";

@@ -246,7 +246,7 @@ absl::StatusOr<std::vector<std::string>> InQuartzDialect(std::string_view expres
   if (cron->is_unix) return FromUnix(*cron, unix_seconds);
   std::vector<std::string> fields = FieldsOf(text);
   if (fields[kMonthDays] != "?" && fields[kWeekdays] != "?") {
-    fields[fields[kWeekdays] == "*" ? kWeekdays : kMonthDays] = "?";
+    fields[fields[kWeekdays] == "*" ? kWeekdays : kMonthDays] = '?';
   }
   if (absl::StrContains(fields[kMonthDays], 'L') && absl::StrContains(fields[kMonthDays], ',')) {
     return absl::InvalidArgumentError("only recent versions of Quartz read L in a list of days");

@@ -48,6 +48,7 @@ class Comparison {
     if (trigger_.has_cron()) {
       const schedule::Cron cron = schedule::Cron::Parse(trigger_.cron().expression()).value();
       CompareCronAtChanges(cron);
+      CompareCronAtOddChanges(cron);
       CompareNearestWeekdays(cron);
     }
     if (CountsDates(trigger_)) CompareDates();
@@ -110,6 +111,23 @@ class Comparison {
                                "fires it at the change, as at {}",
                                Show(time)));
       }
+    }
+  }
+
+  // Quartz's search steps by whole hours within a day, and stumbles over a gap that ends at
+  // midnight, as in Greenland, or begins within an hour, as on the Chatham Islands.
+  void CompareCronAtOddChanges(const schedule::Cron& cron) {
+    for (const ClockChange& change : changes_) {
+      const bool odd = schedule::TimeOfDay(change.end_local()) == 0 ||
+                       change.first_local() % schedule::kHour != 0;
+      if (!change.skips() || !odd || cron.clock.has_every_hour()) continue;
+      const std::optional<Millis> time = First(change.instant);
+      if (!Matters(time) || *time >= change.instant + schedule::kDay) continue;
+      Add(*time,
+          fmt::format(
+              "clock change at an unusual hour: Quartz can drop the times that follow it, as at {}",
+              Show(time)));
+      return;
     }
   }
 

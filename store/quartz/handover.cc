@@ -103,7 +103,7 @@ constexpr char kHandBack[] = R"sql(
        job_groups AS (DELETE FROM qrtz_paused_job_grps WHERE sched_name = $1),
        past AS (DELETE FROM qrtz_past_pauses WHERE sched_name = $1),
        nodes AS (DELETE FROM qrtz_scheduler_state
-                  WHERE sched_name = $1 AND is_detent AND sched_name <> 'default')
+                  WHERE sched_name = $1 AND qrtz_is_detent(instance_name) AND sched_name <> 'default')
   UPDATE qrtz_triggers t SET trigger_state = 'WAITING', acquired_by = NULL
    WHERE sched_name = $1 AND trigger_state IN ('ACQUIRED', 'BLOCKED')
      AND (acquired_by IS NOT NULL OR trigger_state = 'BLOCKED' AND NOT EXISTS (

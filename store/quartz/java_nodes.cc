@@ -12,10 +12,10 @@ constexpr char kLoadJavaRuns[] = R"sql(
     FROM qrtz_fired_triggers f
    WHERE sched_name = $1 AND to_jsonb(f) ->> 'fire_serial' IS NULL ORDER BY entry_id)sql";
 
+// The pattern is that of qrtz_is_detent, which may not exist yet.
 constexpr char kLoadJavaCheckIns[] = R"sql(
-  SELECT sched_name, instance_name, last_checkin_time, checkin_interval FROM qrtz_scheduler_state s
-   WHERE sched_name = $1 AND to_jsonb(s) -> 'is_detent' IS DISTINCT FROM 'true'
-   ORDER BY instance_name)sql";
+  SELECT sched_name, instance_name, last_checkin_time, checkin_interval FROM qrtz_scheduler_state
+   WHERE sched_name = $1 AND instance_name !~ '-[0-9]+-[0-9a-f]{8}$' ORDER BY instance_name)sql";
 
 constexpr char kFindLatestFire[] = R"sql(
   SELECT max(prev_fire_time) FROM qrtz_triggers WHERE sched_name = $1)sql";
@@ -30,7 +30,8 @@ constexpr char kFindJdbcSessions[] = R"sql(
 // Detent blocks again what it must.
 constexpr char kForgetJavaNodes[] = R"sql(
   WITH runs AS (DELETE FROM qrtz_fired_triggers WHERE sched_name = $1 AND fire_serial IS NULL),
-       nodes AS (DELETE FROM qrtz_scheduler_state WHERE sched_name = $1 AND NOT is_detent)
+       nodes AS (DELETE FROM qrtz_scheduler_state
+                  WHERE sched_name = $1 AND NOT qrtz_is_detent(instance_name))
   UPDATE qrtz_triggers
      SET trigger_state = CASE trigger_state WHEN 'PAUSED_BLOCKED' THEN 'PAUSED' ELSE 'WAITING' END,
          acquired_by = NULL

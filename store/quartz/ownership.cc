@@ -46,7 +46,7 @@ constexpr char kRestartJavaDeadlines[] = R"sql(
   UPDATE qrtz_namespaces n
      SET java_node_until = qrtz_java_deadline(
            (SELECT coalesce(max(checkin_interval), 0) FROM qrtz_scheduler_state
-             WHERE sched_name = n.sched_name AND NOT is_detent))
+             WHERE sched_name = n.sched_name AND NOT qrtz_is_detent(instance_name)))
    WHERE ctid = ANY (ARRAY(SELECT ctid FROM qrtz_namespaces
                             WHERE java_node IS NOT NULL AND java_node_until IS NOT NULL
                               FOR UPDATE SKIP LOCKED)))sql";
@@ -54,8 +54,9 @@ constexpr char kRestartJavaDeadlines[] = R"sql(
 constexpr char kFindUnnoticed[] = R"sql(
   SELECT sched_name, instance_name, last_checkin_time, checkin_interval
     FROM qrtz_scheduler_state s
-   WHERE NOT is_detent AND (SELECT custody = 'NATIVE' AND java_node IS NULL FROM qrtz_namespaces
-                             WHERE sched_name = s.sched_name))sql";
+   WHERE NOT qrtz_is_detent(instance_name)
+     AND (SELECT custody = 'NATIVE' AND java_node IS NULL FROM qrtz_namespaces
+           WHERE sched_name = s.sched_name))sql";
 
 constexpr char kYieldTo[] = R"sql(
   UPDATE qrtz_namespaces SET java_node = $2 WHERE sched_name = $1 AND custody = 'NATIVE')sql";

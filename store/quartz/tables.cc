@@ -89,9 +89,9 @@ constexpr char kFindMisfits[] = R"sql(
 constexpr char kListNames[] = R"sql(
   SELECT sched_name::text COLLATE "C" FROM qrtz_job_details UNION SELECT sched_name FROM qrtz_locks
   UNION SELECT sched_name FROM qrtz_calendars UNION SELECT sched_name FROM qrtz_paused_trigger_grps
-  UNION SELECT sched_name FROM qrtz_scheduler_state s
-         WHERE to_jsonb(s) -> 'is_detent' IS DISTINCT FROM 'true'
-  {} ORDER BY 1)sql";
+  UNION SELECT sched_name FROM qrtz_scheduler_state {} ORDER BY 1)sql";
+constexpr char kDetentsNames[] = R"sql(
+  WHERE NOT qrtz_is_detent(instance_name) UNION SELECT sched_name FROM qrtz_namespaces)sql";
 
 // Quartz.NET counts ticks of 100 ns from the year 1, and names a class with its assembly.
 constexpr char kHasDotNetRows[] = R"sql(
@@ -101,10 +101,12 @@ constexpr char kHasDotNetRows[] = R"sql(
 
 constexpr char kFindOutdatedNodes[] = R"sql(
   SELECT DISTINCT instance_name FROM qrtz_scheduler_state
-   WHERE is_detent AND NOT knows_java AND last_checkin_time > qrtz_now() - 7500)sql";
+   WHERE instance_name IN (TABLE qrtz_older_nodes) AND last_checkin_time > qrtz_now() - 7500)sql";
 
 // Migration 002 expects bounded varchar columns, and changes every table whose name begins with
 // qrtz_. So $1, Quartz's tables, are made to suit it, and the others step aside while it runs.
+// The two that a Java check-in reads get their types back, so that its prepared statements stay
+// valid. Each row has a statement for before, and one for after.
 constexpr char kFindPreparations[] = R"sql(
   SELECT format('ALTER TABLE %I RENAME TO aside_%s', relname, oid),
          format('ALTER TABLE aside_%s RENAME TO %I', oid, relname)
@@ -116,6 +118,12 @@ constexpr char kFindPreparations[] = R"sql(
     FROM information_schema.columns
    WHERE table_schema = current_schema() AND table_name = ANY ($1::text[])
      AND data_type IN ('text', 'character varying') AND character_maximum_length IS NULL
+  UNION ALL
+  SELECT '', format('ALTER TABLE %s ALTER %I TYPE %s COLLATE %s', attrelid::regclass, attname,
+                    format_type(atttypid, atttypmod), attcollation::regcollation)
+    FROM pg_attribute
+   WHERE attrelid IN ('qrtz_locks'::regclass, 'qrtz_scheduler_state'::regclass)
+     AND attcollation <> 0 AND NOT attisdropped
   UNION ALL
   SELECT 'ALTER TABLE qrtz_fired_triggers ADD IF NOT EXISTS sched_time bigint NOT NULL DEFAULT 0',
          '')sql";
@@ -163,7 +171,7 @@ constexpr auto kDatabaseTriggers = std::to_array<DatabaseTrigger>({
     {"qrtz_java_pauses_group", "BEFORE INSERT", "qrtz_paused_trigger_grps"},
     {"qrtz_java_changed_job", "AFTER UPDATE OR DELETE", "qrtz_job_details"},
     {"qrtz_java_updates_calendar", "BEFORE UPDATE OF calendar", "qrtz_calendars"},
-    {"qrtz_java_checked_in", "AFTER INSERT OR UPDATE", "qrtz_scheduler_state", "NOT NEW.is_detent"},
+    {"qrtz_java_checked_in", "AFTER INSERT OR UPDATE", "qrtz_scheduler_state"},
     {"qrtz_java_acquired", "AFTER INSERT", "qrtz_fired_triggers", "NEW.fire_serial IS NULL"},
     {"qrtz_java_deleted_attempt", "AFTER DELETE", "qrtz_fired_triggers",
      "OLD.fire_serial IS NOT NULL"},
@@ -213,7 +221,7 @@ absl::Status BulkTransaction::Migrate() {
   indexes.ForEach([&](Row& row) { scripts_.RunScript("DROP INDEX " + row.Text()); });
   std::vector<std::string> afterwards;
   RunFiltered(kFindPreparations, QuartzTableNames()).ForEach([&](Row& row) {
-    scripts_.RunScript(row.Text());
+    scripts_.RunScript(row.Text() + "; SELECT 1");
     afterwards.push_back(row.Text());
   });
   if (const auto versions = MigrateWithin(scripts_, *this, JavaTables::kAdopt); !versions.ok()) {
@@ -232,7 +240,8 @@ void BulkTransaction::DropJavaIndexes() {
 void BulkTransaction::FitToCustody() {
   DropJavaIndexes();
   RunFiltered(kRecordJavaIndex, kDueIndexName, kDueIndex);
-  RunFiltered(kListJavaIndexBuilds, Column(ListSchedulerNames(*this, {.migrated = true})))
+  RunFiltered(kListJavaIndexBuilds,
+              Column(ListSchedulerNames(*this, {.migrated = true, .has_custody = true})))
       .ForEach([&](Row& row) { scripts_.RunScript(row.Text()); });
   const bool adopted = RunFiltered(kHasAdopted)[0].Bool();
   for (const auto& [name, event, table, condition] : kDatabaseTriggers) {
@@ -279,8 +288,7 @@ std::string DescribeLookalikes(const Tables& tables) {
 }
 
 std::vector<std::string> ListSchedulerNames(Transaction& transaction, const Tables& tables) {
-  const std::string sql = fmt::format(
-      kListNames, tables.migrated ? "UNION SELECT sched_name FROM qrtz_namespaces" : "");
+  const std::string sql = fmt::format(kListNames, tables.has_custody ? kDetentsNames : "");
   return transaction.RunFiltered(sql.c_str()).Map(&Row::Text);
 }
 
