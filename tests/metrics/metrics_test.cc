@@ -105,14 +105,14 @@ TEST_F(MetricsTest, CountsAttemptsSlotsAndCalls) {
 }
 
 TEST_F(MetricsTest, JitterIsNotLateness) {
-  auto request = Schedule("job", At(FromNow(-absl::Hours(100))));
-  *request.mutable_triggers(0)->mutable_jitter() = ToProto(absl::Hours(100));
+  auto request = Schedule("job", At(FromNow(-absl::Hours(24))));
+  *request.mutable_triggers(0)->mutable_jitter() = ToProto(absl::Hours(24));
   api().Must(request);
   const auto delay = static_cast<double>(sql().Number("SELECT fire_delay FROM qrtz_triggers"));
   ASSERT_GT(delay / 1000, kHour);
   Register(node(), Hello(1)).NextFire();
   AwaitMetric(node(), "detent_fire_lateness_seconds_sum" + kOfWork,
-              testing::DoubleNear(100 * kHour - delay / 1000, kHour / 2));
+              testing::DoubleNear((24 * kHour) - (delay / 1000), kHour / 2));
 }
 
 TEST_F(MetricsTest, CountsEachMissedTimeAndNothingOfABatchThatFailed) {
