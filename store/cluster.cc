@@ -27,7 +27,8 @@ constexpr char kCountHeldFires[] = R"sql(
 
 constexpr char kListCheckIns[] = R"sql(
   SELECT instance_name, last_checkin_time, qrtz_now() - last_checkin_time < $2::bigint
-    FROM qrtz_scheduler_state WHERE sched_name = $1 AND is_detent ORDER BY instance_name)sql";
+    FROM qrtz_scheduler_state WHERE sched_name = $1 AND qrtz_is_detent(instance_name)
+   ORDER BY instance_name)sql";
 
 void AddWorker(const v1::WorkerRecord& worker, Capacity& capacity) {
   ++capacity.workers;
