@@ -59,7 +59,7 @@ TEST_F(UpgradeTest, TheDataOfVersion01OpensWholeAndItsWaitingFireRuns) {
     calls.push_back(nlohmann::json::parse(line));
   }
   ASSERT_EQ(calls.size(), 7);
-  for (nlohmann::json& fire : calls[5]["answer"]["fires"]) fire.erase("endTime");
+  for (nlohmann::json& fire : calls[5]["answer"]["fires"]) fire.erase("end_time");
 
   ExpectSameAnswer<v1::ListJobsResponse>(api(), calls[0]);
   ExpectSameAnswer<v1::ListTriggersResponse>(api(), calls[1]);
