@@ -302,7 +302,8 @@ std::string Suspect(const std::string& text, int faulty_line) {
 
 std::string Reworded(const std::string& complaint) {
   if (complaint == YAML::ErrorMsg::DOC_IN_SCALAR) return "a quote before this is never closed";
-  if (complaint == YAML::ErrorMsg::UNKNOWN_ANCHOR || complaint == YAML::ErrorMsg::ALIAS_NOT_FOUND)
+  if (complaint.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR) ||
+      complaint == YAML::ErrorMsg::ALIAS_NOT_FOUND)
     return "* begins an alias, and there is no such anchor; quote a cron expression like '* * * * "
            "*'";
   if (complaint == YAML::ErrorMsg::UNKNOWN_TOKEN)

@@ -51,6 +51,12 @@ ExitCode ExitCodeFor(absl::StatusCode code) {
   }
 }
 
+// Newer parsers would wrap the examples as prose.
+void KeepFootersAsWritten(auto& formatter) {
+  if constexpr (requires { formatter.enable_footer_formatting(false); })
+    formatter.enable_footer_formatting(false);
+}
+
 CLI::Option* Declare(CLI::App& app, const Flag& flag) {
   const std::string names =
       flag.short_name().empty() ? flag.name : flag.short_name() + "," + flag.name;
@@ -73,8 +79,10 @@ CLI::App* Declare(CLI::App& app, const Command& command) {
   for (const std::string& example : command.examples)
     absl::StrAppend(&footer, "  detent ", example, "\n");
   own->footer(absl::StrCat(footer, "\n", kGlobalFlags));
+  // While it falls through, newer parsers refuse an argument that is named as one of the holder's.
+  own->fallthrough(false);
   for (const Flag& flag : command.flags) Declare(*own, flag);
-  return own;
+  return own->fallthrough();
 }
 
 void Collect(const CLI::App& app, const Flags& flags, Invocation::Values& values) {
@@ -91,7 +99,9 @@ void Collect(const CLI::App& app, const Flags& flags, Invocation::Values& values
 // The parser hands what a command does not take to the one that holds it.
 void RefuseFlagsOfHolder(const CLI::App& holder, const Command& command) {
   for (const CLI::Option* option : holder.get_options()) {
-    if (option->count() > 0)
+    // Newer parsers list the global flags here too.
+    const bool global = holder.get_parent()->get_option_no_throw(option->get_name()) != nullptr;
+    if (option->count() > 0 && !global)
       throw Failure(option->get_name() + " does not go with " + command.path);
   }
 }
@@ -107,6 +117,7 @@ int Main(int argc, char** argv) {
   CLI::App app("Schedules jobs on a Detent cluster, and shows what became of them.", "detent");
   app.set_version_flag("--version", DETENT_VERSION);
   app.fallthrough()->require_subcommand(0, 1);
+  KeepFootersAsWritten(*app.get_formatter());
   app.footer(
       absl::StrCat("Examples:\n  detent add billing --cron '30 2 * * MON-FRI' --tz Europe/Berlin\n",
                    "  detent worker --handler billing -- /usr/local/bin/bill.sh\n",
