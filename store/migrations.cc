@@ -4,6 +4,8 @@
 
 #include <iterator>
 
+#include "absl/strings/match.h"
+
 namespace detent::store {
 namespace {
 
@@ -31,10 +33,21 @@ constexpr char kCreateLedger[] = R"sql(
     version    integer PRIMARY KEY,
     applied_at timestamptz NOT NULL DEFAULT now()))sql";
 
+std::string WithoutTriggerIndexes(std::string script, std::vector<std::string>& removed) {
+  for (size_t begin = script.find("\nCREATE INDEX "); begin != std::string::npos;
+       begin = script.find("\nCREATE INDEX ", begin + 1)) {
+    const std::string statement = script.substr(begin, script.find(';', begin) - begin);
+    if (!absl::StrContains(statement, " ON qrtz_triggers (")) continue;
+    removed.push_back(statement);
+    script.erase(begin, statement.size());
+  }
+  return script;
+}
+
 }  // namespace
 
 absl::StatusOr<SchemaVersions> MigrateWithin(Connection& connection, Transaction& transaction,
-                                             JavaTables java_tables) {
+                                             std::vector<std::string>* postponed) {
   connection.RunScript(kLockSchema);
   const Rows found = transaction.Run(kInspect);
   Row row = found[0];
@@ -45,7 +58,7 @@ absl::StatusOr<SchemaVersions> MigrateWithin(Connection& connection, Transaction
     return absl::FailedPreconditionError(fmt::format(
         "the server is PostgreSQL {}; Detent needs {} or later", postgres, kOldestPostgres));
   }
-  if (!ours && !some_table.empty() && java_tables == JavaTables::kRefuse) {
+  if (!ours && !some_table.empty() && postponed == nullptr) {
     return absl::FailedPreconditionError(fmt::format(
         "the database has Quartz tables, such as {}, that Detent did not make; they were left "
         "unchanged. `detentd adopt` takes over Java Quartz's; otherwise give Detent a database or "
@@ -62,8 +75,11 @@ absl::StatusOr<SchemaVersions> MigrateWithin(Connection& connection, Transaction
                     before, kLatestVersion));
   }
   for (int version = before + 1; version <= kLatestVersion; ++version) {
-    if (version > 1 || java_tables == JavaTables::kRefuse)
+    if (postponed == nullptr) {
       connection.RunScript(kMigrations[version - 1]);
+    } else if (version > 1) {
+      connection.RunScript(WithoutTriggerIndexes(kMigrations[version - 1], *postponed));
+    }
     transaction.Run("INSERT INTO qrtz_migrations (version) VALUES ($1::bigint)", version);
   }
   return SchemaVersions{.before = before, .after = kLatestVersion};
@@ -73,8 +89,7 @@ absl::StatusOr<SchemaVersions> Migrate(Database& database) {
   try {
     Connection connection(database, std::chrono::hours(1), Database::Hosts::kAny);
     Transaction transaction(connection, Connection::Access::kWrite);
-    absl::StatusOr<SchemaVersions> versions =
-        MigrateWithin(connection, transaction, JavaTables::kRefuse);
+    absl::StatusOr<SchemaVersions> versions = MigrateWithin(connection, transaction);
     if (versions.ok()) transaction.Commit();
     return versions;
   } catch (const DatabaseError& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstdint>
+#include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "store/database.h"
@@ -18,11 +19,11 @@ struct SchemaVersions {
 // are Java Quartz's. Unavailable if the database cannot be reached.
 absl::StatusOr<SchemaVersions> Migrate(Database& database);
 
-// What to do about tables that Java Quartz made. Adopted, they count as the first migration.
-enum class JavaTables : uint8_t { kRefuse, kAdopt };
-
 // The same within a transaction of `connection`. Throws DatabaseError.
+//
+// Given `postponed`, tables that Java made count as the first migration. The statements that index
+// QRTZ_TRIGGERS are then added to it instead of being run, since all its rows are about to change.
 absl::StatusOr<SchemaVersions> MigrateWithin(Connection& connection, Transaction& transaction,
-                                             JavaTables java_tables);
+                                             std::vector<std::string>* postponed = nullptr);
 
 }  // namespace detent::store

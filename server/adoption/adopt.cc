@@ -172,9 +172,11 @@ absl::Status TakeOver(store::Connection& connection, const HandoverOptions& opti
                             .encoding = found.encoding});
   if (NeedsTakingOver(before)) {
     spdlog::info("taking the triggers over");
-    transaction.DropJavaIndexes();
+    transaction.SuspendIndexes(options.ns);
     store::TakeOverRows(db, options.java_time_zone);
     store::Amend(db, inventory.errors());
+    spdlog::info("indexing the triggers");
+    transaction.RestoreIndexes();
   } else {
     store::ChangeJvmZone(db, before.java_time_zone, options.java_time_zone);
   }
@@ -187,7 +189,7 @@ absl::Status TakeOver(store::Connection& connection, const HandoverOptions& opti
     InTurn(transaction, db, [&](Turn& turn) { recovery = "; " + RecoverFromJava(turn); });
   }
   if (changes_custody) {
-    spdlog::info("finishing the indexes");
+    spdlog::info("fitting the tables for Java");
     transaction.FitToCustody();
   }
   transaction.Commit();

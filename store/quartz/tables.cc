@@ -154,6 +154,17 @@ constexpr char kListJavaIndexBuilds[] = R"sql(
     FROM qrtz_java_indexes
    WHERE NOT $1::text[] <@ ARRAY(SELECT sched_name FROM qrtz_namespaces WHERE custody <> 'JAVA'))sql";
 
+// Building an index anew is several times faster than changing all its entries.
+constexpr char kFindIndexesToRebuild[] = R"sql(
+  SELECT 'DROP INDEX ' || indexrelid::regclass, pg_get_indexdef(indexrelid) FROM pg_index
+   WHERE indrelid = 'qrtz_triggers'::regclass AND indpred IS NOT NULL
+     AND (SELECT count(*) FILTER (WHERE sched_name = $1) * 5 > count(*) FROM qrtz_triggers))sql";
+
+// A column's statistics go with a change of its collation.
+constexpr char kAnalyzeNames[] = R"sql(
+  ANALYZE qrtz_triggers (sched_name, job_name, job_group, trigger_state),
+          qrtz_job_details (sched_name, job_name, job_group))sql";
+
 constexpr char kHasAdopted[] = R"sql(
   SELECT EXISTS (SELECT FROM qrtz_namespaces WHERE custody = 'ADOPTED'))sql";
 
@@ -214,7 +225,7 @@ void BulkTransaction::LockQuartzTables() { scripts_.RunScript(kLockQuartzTables)
 
 absl::Status BulkTransaction::Migrate() {
   if (RunFiltered("SELECT to_regclass('qrtz_migrations') IS NOT NULL")[0].Bool()) {
-    return MigrateWithin(scripts_, *this, JavaTables::kRefuse).status();
+    return MigrateWithin(scripts_, *this).status();
   }
   // Otherwise the change of collation would build them all again.
   const Rows indexes = RunFiltered(kFindJavaIndexes);
@@ -224,12 +235,25 @@ absl::Status BulkTransaction::Migrate() {
     scripts_.RunScript(row.Text() + "; SELECT 1");
     afterwards.push_back(row.Text());
   });
-  if (const auto versions = MigrateWithin(scripts_, *this, JavaTables::kAdopt); !versions.ok()) {
+  if (const auto versions = MigrateWithin(scripts_, *this, &postponed_); !versions.ok()) {
     return versions.status();
   }
   scripts_.RunScript(absl::StrJoin(afterwards, ";") + "; SELECT 1");
   RecordJavaIndexes(*this, indexes);
   return absl::OkStatus();
+}
+
+void BulkTransaction::SuspendIndexes(const std::string& ns) {
+  DropJavaIndexes();
+  RunFiltered(kFindIndexesToRebuild, ns).ForEach([&](Row& row) {
+    scripts_.RunScript(row.Text());
+    postponed_.push_back(row.Text());
+  });
+  scripts_.RunScript(kAnalyzeNames);
+}
+
+void BulkTransaction::RestoreIndexes() {
+  for (const std::string& statement : std::exchange(postponed_, {})) scripts_.RunScript(statement);
 }
 
 void BulkTransaction::DropJavaIndexes() {

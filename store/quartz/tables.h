@@ -27,15 +27,21 @@ class BulkTransaction : public Transaction {
   // Brings the schema up to date, also from tables that Java made.
   absl::Status Migrate();
 
-  // Drops Quartz's secondary indexes, which slow Detent down, and remembers them.
-  void DropJavaIndexes();
+  // These go around a change to all of a namespace's triggers. Migrate, too, may leave indexes to
+  // RestoreIndexes.
+  void SuspendIndexes(const std::string& ns);
+  void RestoreIndexes();
 
   // After a change of custody: rebuilds those indexes for the namespaces that Java has, and keeps
   // the database triggers for as long as any namespace is adopted.
   void FitToCustody();
 
  private:
+  // Drops Quartz's secondary indexes, which slow Detent down, and remembers them.
+  void DropJavaIndexes();
+
   Connection& scripts_;
+  std::vector<std::string> postponed_;
 };
 
 struct Tables {

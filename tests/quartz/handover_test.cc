@@ -161,6 +161,7 @@ TEST_F(HandoverTest, ANamespaceThatIsJavasIsLeftAlone) {
 
   // The worker has been waiting.
   ASSERT_THAT(Adopt("billing"), Succeeds());
+  EXPECT_EQ(sql().Text("SELECT to_regclass('qrtz_triggers_due')"), "qrtz_triggers_due");
   EXPECT_TRUE(worker.NextFire().recovering());
   api().Must(run_now);
   v1::Fire fire = worker.NextFire();
