@@ -5,5 +5,5 @@ gtest_discover_tests(detent_guard_test PROPERTIES LABELS unit)
 
 detent_add_process_test(detent_access_test SHARDS 2
   SOURCES access_test.cc audit_test.cc load_test.cc startup_test.cc tls_test.cc)
-target_link_libraries(detent_access_test PRIVATE detent_client gRPC::grpc++)
+target_link_libraries(detent_access_test PRIVATE detent_client detent_services)
 target_compile_definitions(detent_access_test PRIVATE DOCS_PATH="${PROJECT_SOURCE_DIR}/docs")

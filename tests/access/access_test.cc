@@ -2,7 +2,9 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/support/sync_stream.h>
 
+#include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <future>
 #include <set>
 

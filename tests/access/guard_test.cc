@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "absl/strings/ascii.h"
 #include "server/access/access_list.h"
 #include "server/api/wire.h"
 #include "server/limits.h"

@@ -1,5 +1,6 @@
 // Overload, rolling restarts, and workers that spread onto new nodes.
 #include <atomic>
+#include <filesystem>
 #include <future>
 #include <set>
 #include <thread>

@@ -1,6 +1,7 @@
 // detentd's flags, and its private PostgreSQL.
 
 #include <csignal>
+#include <filesystem>
 #include <set>
 
 #include "absl/strings/str_split.h"

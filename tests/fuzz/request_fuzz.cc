@@ -1,4 +1,5 @@
 // Any request: the name of its type, a space, and its bytes or its text format.
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 
