@@ -38,14 +38,15 @@ size_t SweepThatFits(const Agenda& agenda, Clock::time_point now) {
   return std::min<int64_t>((agenda.next_due - now - kOverhead) / kEach, kMost);
 }
 
-// Sweeping uses spare time. Where there is none it keeps pace with the results, and only a backlog
-// puts it off, for a while.
+// Sweeping uses spare time. Where there is none it keeps pace with the results, unless turns have
+// grown long: under overload it is better that rows wait than that fires do.
 void TakeSweep(Agenda& agenda, Batch& batch, Clock::time_point now) {
   constexpr size_t kBesideCalls = 20;
+  constexpr size_t kFastestPace = 300;
   const bool overdue = now - agenda.sweep_wanted_since > kLongestSweepWait;
   if (now < agenda.backlog_until && !overdue) return;
   const size_t results = batch.reports.size();
-  const size_t pace = results + ((results + 7) / 8);
+  const size_t pace = std::min(results + ((results + 7) / 8), kFastestPace);
   size_t spare = SweepThatFits(agenda, now);
   if (!batch.calls.empty()) spare = overdue ? std::min(spare, kBesideCalls) : 0;
   const size_t count = std::min(std::max(pace, spare), agenda.finished.size());
