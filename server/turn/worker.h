@@ -42,14 +42,15 @@ struct Held {
 };
 
 inline Held HeldFor(store::FireRow fire) {
-  const bool executing = fire.stage == store::Stage::kExecuting;
+  Held held{.deadline = fire.deadline.value_or(absl::InfiniteFuture()),
+            .input_size = fire.input_size,
+            .isolated = fire.isolated};
+  if (fire.stage != store::Stage::kExecuting) return held;
+  if (fire.preempts) held.preemptible_job = fire.job;
   fire.input.clear();
   fire.input.shrink_to_fit();
-  return {.deadline = fire.deadline.value_or(absl::InfiniteFuture()),
-          .input_size = fire.input_size,
-          .isolated = fire.isolated,
-          .preemptible_job = fire.preempts && executing ? std::optional(fire.job) : std::nullopt,
-          .fire = executing ? std::make_shared<store::FireRow>(std::move(fire)) : nullptr};
+  held.fire = std::make_shared<store::FireRow>(std::move(fire));
+  return held;
 }
 
 // One worker's stream to this node.
