@@ -157,10 +157,10 @@ void Metrics::CountCall(const google::protobuf::MethodDescriptor& method, absl::
   const std::scoped_lock lock(state_->calls_mutex);
   CallSeries& series = state_->calls[{&method, code}];
   if (series.answers == nullptr) {
-    const std::string name(method.name());
-    series.answers =
-        &state_->answers.Add({{"method", name}, {"code", absl::StatusCodeToString(code)}});
-    series.durations = &state_->call_durations.Add({{"method", name}}, kWaitBuckets);
+    Labels labels = {{"method", std::string(method.name())}};
+    series.durations = &state_->call_durations.Add(labels, kWaitBuckets);
+    labels["code"] = absl::StatusCodeToString(code);
+    series.answers = &state_->answers.Add(labels);
   }
   series.answers->Increment();
   series.durations->Observe(seconds);
