@@ -35,7 +35,8 @@ void Inspection::Run(
   const int64_t total = store::CountJobsAndTriggers(db_);
   int64_t done = 0;
   const auto count = [&] {
-    if (++done % kRowsPerNote == 0 || done == total) {
+    ++done;
+    if (done % kRowsPerNote == 0 || done == total) {
       spdlog::info("read {} of {} jobs and triggers ({}%)", done, total, 100 * done / total);
     }
   };
