@@ -4,6 +4,8 @@
 #include <utf8.h>
 
 #include <algorithm>
+#include <functional>
+#include <map>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -21,7 +23,7 @@ namespace {
 using store::Key;
 using store::MarkRow;
 
-constexpr size_t kRecentMarks = 12;
+constexpr int kRecentMarks = 12;
 // How many rows a search for suspects reads from each index.
 constexpr int kSuspectRows = 5000;
 // In a namespace up to this size every job is a suspect, so that none can hide behind a noisy one.
@@ -116,7 +118,7 @@ void JudgeJob(const Evidence& evidence, absl::Time now, v1::JobSummary& summary)
   }
 }
 
-void JudgeRuns(std::vector<MarkRow> history, const std::vector<MarkRow>& live,
+void JudgeRuns(const std::vector<MarkRow>& history, const std::vector<MarkRow>& live,
                v1::JobSummary& summary) {
   if (const MarkRow* failure = LatestFailure(history)) {
     const std::string& problem = failure->problem;
@@ -127,11 +129,13 @@ void JudgeRuns(std::vector<MarkRow> history, const std::vector<MarkRow>& live,
     const bool running = std::ranges::count(live, v1::FIRE_STATE_RUNNING, &MarkRow::state) > 0;
     summary.set_status(running ? v1::JOB_STATUS_RUNNING : v1::JOB_STATUS_IDLE);
   }
-  history.insert(history.begin(), live.begin(), live.end());
-  std::ranges::stable_sort(history, std::greater(),
-                           [](const MarkRow& mark) { return mark.fire.scheduled; });
-  history.resize(std::min(history.size(), kRecentMarks));
-  for (const MarkRow& mark : history) *summary.add_recent() = ViewOf(mark);
+  // Attempts of one fire keep their order.
+  std::multimap<absl::Time, const MarkRow*, std::greater<>> newest_first;
+  for (const MarkRow& mark : live) newest_first.emplace(mark.fire.scheduled, &mark);
+  for (const MarkRow& mark : history) newest_first.emplace(mark.fire.scheduled, &mark);
+  for (const auto& [time, mark] : newest_first) {
+    if (summary.recent_size() < kRecentMarks) *summary.add_recent() = ViewOf(*mark);
+  }
 }
 
 void Include(store::JobSample& sample, const store::JobSample& more) {
@@ -218,7 +222,7 @@ std::vector<JobStanding> LoadStandings(store::Namespace& db, std::span<const Key
     standing.summary.set_name(keys[i].name);
     standing.summary.set_group(keys[i].group);
     standing.live_marks = std::move(live[i]);
-    JudgeRuns(std::move(history[i]), standing.live_marks, standing.summary);
+    JudgeRuns(history[i], standing.live_marks, standing.summary);
     const store::JobRow* stored = Find(jobs, keys[i]);
     if (stored == nullptr) {
       standing.summary.set_status(v1::JOB_STATUS_GONE);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -54,7 +55,8 @@ void AddBacklogs(store::Namespace& db, absl::Time now, v1::GetOverviewResponse& 
   std::vector<store::HandlerQueue> queues = store::ListHandlerQueues(db, kMaxSurveyedHandlers);
   const bool cut_off = queues.size() == kMaxSurveyedHandlers;
   std::erase_if(queues, [&](auto& queue) { return queue.has_worker && queue.due >= overdue; });
-  std::ranges::stable_sort(queues, {}, &store::HandlerQueue::due);
+  std::ranges::sort(queues, {},
+                    [](const auto& queue) { return std::tie(queue.due, queue.handler); });
   response.set_more_backlogs(KeepFirstListed(queues) || cut_off);
   std::vector<std::string> handlers;
   for (const store::HandlerQueue& queue : queues) handlers.push_back(queue.handler);
