@@ -122,7 +122,7 @@ absl::StatusOr<std::string> ReadDatabaseUrl(const Options& options) {
   if (!options.database_url_file.empty()) {
     ASSIGN_OR_RETURN(text, ReadSecretFile("--database-url-file", options.database_url_file));
   }
-  const std::string url(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
+  std::string url(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xEF\xBB\xBF")));
   if (url.empty()) return absl::InvalidArgumentError("the database URL is empty");
   if (HasUnescapedPassword(url)) {
     return absl::InvalidArgumentError(

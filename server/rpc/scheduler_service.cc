@@ -77,7 +77,7 @@ grpc::ServerUnaryReactor* CallUnary(const Endpoint& endpoint, grpc::CallbackServ
   grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
   Ask(endpoint, context, FlatBytes(request).view(), [&endpoint, reactor, response](Answer answer) {
     reactor->Finish(
-        ToGrpc(answer.ok() ? Wrap(endpoint, *std::move(answer), *response) : answer.status()));
+        ToGrpc(answer.ok() ? Wrap(endpoint, std::move(*answer), *response) : answer.status()));
   });
   return reactor;
 }
