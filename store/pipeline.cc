@@ -106,12 +106,11 @@ void Pipeline::ReadNext() {
   if (status == PGRES_PIPELINE_SYNC) return;
   if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) names_.erase(expected.preparing);
   if (status == PGRES_FATAL_ERROR) {
-    const char* state = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
-    DatabaseError error =
-        ErrorFor(state == nullptr ? "" : state, PQresultErrorMessage(result.get()));
+    const char* field = PQresultErrorField(result.get(), PG_DIAG_SQLSTATE);
+    const std::string_view state = field == nullptr ? "" : field;
     // The error that explains a broken connection comes before the break is noticed.
-    if (!error.lost_connection()) PQclear(PQgetResult(connection_));
-    throw error;
+    if (KindOfState(state) != DatabaseError::Kind::kUnreachable) PQclear(PQgetResult(connection_));
+    throw ErrorFor(state, PQresultErrorMessage(result.get()));
   }
   // Each answer ends with a null.
   Check(Result(PQgetResult(connection_), PQclear) == nullptr);

@@ -114,22 +114,22 @@ void ScanFurther(Namespace& db, const Scan& scan, int64_t limit, int64_t most_ro
 
 }  // namespace
 
-ScanResult RunScan(Namespace& db, const Scan& whole, int limit, int64_t most_rows) {
+ScanResult RunScan(Namespace& db, const Scan& scan, int limit, int64_t most_rows) {
   // Rows that lie scattered or are not cached take many times longer, so time is bounded too.
   constexpr std::chrono::milliseconds kTimePerPage(6);
   constexpr int kStride = 2000;
   const auto deadline = std::chrono::steady_clock::now() + kTimePerPage;
   const int64_t stride = most_rows == kAllRows ? kAllRows : std::max(kStride, limit);
-  Scan scan = whole;
+  Scan rest = scan;
   ScanResult found;
   while (true) {
-    ScanFurther(db, scan, limit - std::ssize(found.rows), stride, found);
+    ScanFurther(db, rest, limit - std::ssize(found.rows), stride, found);
     most_rows -= stride;
     if (!found.stopped_at || std::ssize(found.rows) == limit || most_rows <= 0 ||
         std::chrono::steady_clock::now() > deadline) {
       return found;
     }
-    scan.after = *found.stopped_at;
+    rest.after = *found.stopped_at;
   }
 }
 

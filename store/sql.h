@@ -179,7 +179,7 @@ class Rows {
   }
 
   template <typename Visit>
-  void ForEach(Visit visit) const {
+  void ForEach(const Visit& visit) const {
     for (size_t index = 0; index < size(); ++index) {
       Row row = (*this)[index];
       visit(row);
