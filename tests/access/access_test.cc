@@ -7,6 +7,7 @@
 #include <csignal>
 #include <future>
 #include <set>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "client/client.h"
@@ -44,7 +45,7 @@ absl::StatusOr<std::string> Exchange(const std::shared_ptr<grpc::Channel>& chann
   stream->Write(message);
   const bool answered = stream->Read(&message);
   if (answered) context.TryCancel();
-  const absl::Status status = ToStatus(stream->Finish());
+  absl::Status status = ToStatus(stream->Finish());
   if (answered) return message.SerializeAsString();
   return status;
 }
@@ -83,7 +84,7 @@ std::vector<const MethodDescriptor*> ServedMethods(const std::shared_ptr<grpc::C
 
 // Worked out from the method's declaration, apart from the node's own table.
 std::set<std::string> WhoMayCall(const MethodDescriptor& method) {
-  const std::string name(method.name());
+  const std::string_view name = method.name();
   if (name == "GetCaller") return {"read", "schedule", "work", "admin", "foreign"};
   if (name == "ListNamespaces") return {"read", "schedule", "admin", "foreign"};
   if (name == "Work") return {"work", "admin"};
@@ -103,7 +104,7 @@ TEST_F(AccessTest, EveryMethodAdmitsExactlyItsRolesInTheirNamespaces) {
   const std::string page = ReadFile(DOCS_PATH "/security.md");
 
   for (const MethodDescriptor* method : methods) {
-    const std::string name(method->name());
+    const std::string name = absl::StrCat(method->name());
     const std::string route = absl::StrCat("/", method->service()->full_name(), "/", name);
     SCOPED_TRACE(route);
     const auto call = [&](const std::string& token) {

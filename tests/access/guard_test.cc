@@ -159,15 +159,17 @@ TEST(WeighTest, IsNearTheMemoryThatARequestTakes) {
   for (const std::string& bytes : inputs) {
     v1::BatchScheduleJobsRequest request;
     ASSERT_THAT(ParseWire(bytes, request), IsOk());
-    const size_t weight = Weigh(*request.GetDescriptor(), bytes, kDefaultQueuedBytes).value();
+    const size_t weight =
+        Weigh(*v1::BatchScheduleJobsRequest::descriptor(), bytes, kDefaultQueuedBytes).value();
     EXPECT_GT(weight, request.SpaceUsedLong() * 2 / 3);
-    EXPECT_THAT(Weigh(*request.GetDescriptor(), bytes, weight - 1).status(),
+    EXPECT_THAT(Weigh(*v1::BatchScheduleJobsRequest::descriptor(), bytes, weight - 1).status(),
                 IsStatus(StatusCode::kResourceExhausted, "split it"));
   }
 }
 
 TEST(WeighTest, RefusesWhatIsNoMessage) {
-  for (const char* bytes : {"\x0A\x05x", "\x7B\x7C", "\x0A", "\x12\x01\x0A"}) {
+  // The second is an empty group, which proto3 does not have.
+  for (const char* bytes : {"\x0A\x05x", "{|", "\x0A", "\x12\x01\x0A"}) {
     EXPECT_THAT(Weigh(*v1::ScheduleJobRequest::descriptor(), bytes, kMiB).status(),
                 IsStatus(StatusCode::kInvalidArgument, "not a valid"));
   }

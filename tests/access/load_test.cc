@@ -106,7 +106,7 @@ TEST_F(LoadTest, AFullNodeShedsCallsKeepsFiringAndRecovers) {
   std::atomic<int> shed = 0;
   for (int i = 1; i <= 10; ++i) {
     calls.push_back(std::async(std::launch::async, [&, i] {
-      const absl::Status status = small.api().Call(large(i));
+      absl::Status status = small.api().Call(large(i));
       if (absl::IsResourceExhausted(status)) ++shed;
       return status;
     }));

@@ -26,7 +26,7 @@ std::set<std::string> LeadingFlags(const std::string& text, const std::string& o
   for (const std::string& line : std::vector<std::string>(absl::StrSplit(text, '\n'))) {
     if (!line.starts_with(opening)) continue;
     const size_t start = line.find_first_not_of(' ', opening.size());
-    if (start == std::string::npos || start > 10 || line.compare(start, 2, "--") != 0) continue;
+    if (start > 10 || line.compare(start, 2, "--") != 0) continue;
     flags.insert(line.substr(start, line.find_first_of(" `", start) - start));
   }
   return flags;
