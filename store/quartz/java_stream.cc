@@ -239,9 +239,11 @@ class Parser {
 
 // A subclass's field hides one of the same name.
 Part FieldOf(const Node& node, std::string_view field) {
-  const auto found = std::find_if(node.parts.rbegin(), node.parts.rend(),
-                                  [&](const Part& part) { return part.field == field; });
-  return found == node.parts.rend() ? Part() : *found;
+  Part last;
+  for (const Part& part : node.parts) {
+    if (part.field == field) last = part;
+  }
+  return last;
 }
 
 }  // namespace

@@ -91,8 +91,8 @@ class Stream {
   // DataLoss if `bytes` is malformed, or beyond the limits of size and depth.
   static absl::StatusOr<Stream> Parse(std::string_view bytes);
 
-  Stream(Stream&&) = default;
-  Stream& operator=(Stream&&) = default;
+  Stream(Stream&&) noexcept = default;
+  Stream& operator=(Stream&&) noexcept = default;
 
   [[nodiscard]] const Node& root() const { return *root_; }
 
