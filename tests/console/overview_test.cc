@@ -23,7 +23,7 @@ class OverviewTest : public ClusterTest {
   void AddJob(const std::string& name) { api().Must(Schedule(name, Cron("0 0 0 1 1 ? 2090"))); }
 
   // The start of the hour that began `hours` before the present one.
-  int64_t HourAgo(int hours) { return (now_ / kHour - hours) * kHour; }
+  int64_t HourAgo(int hours) const { return (now_ / kHour - hours) * kHour; }
 
   // `count` records from `first` on, `gap` milliseconds apart, each 7 ms late.
   void AddHistory(const std::string& job, const std::string& state, int64_t first, int count = 1,
