@@ -35,7 +35,7 @@ class ApplyTest : public ApiTest {
     Texts lines;
     const v1::ApplyResponse reply = Apply(manifest, set);
     for (const v1::ItemChange& change : reply.changes()) {
-      const std::string action(v1::ItemAction_Name(change.action()));
+      const auto& action = v1::ItemAction_Name(change.action());
       lines.push_back(StrCat(action.substr(action.rfind('_') + 1), " ", change.name()));
     }
     return lines;

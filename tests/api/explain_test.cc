@@ -289,7 +289,7 @@ TEST_F(ClusterListTest, WorkersAndNodesShowTheirSlots) {
               ElementsAre(Has("handlers: 'work' slots: 3 busy_slots: 1 lease { seconds: 60 } "
                               "worker_id: '" +
                               welcome.worker_id() + "'")));
-  const std::string token(welcome.resume_token());
+  const auto& token = welcome.resume_token();
   EXPECT_THAT(serving.DebugString(), Not(HasSubstr(token.substr(0, token.find('.')))));
 
   const auto first = Ask<v1::ListWorkersResponse>("ListWorkers", "page_size: 1");
