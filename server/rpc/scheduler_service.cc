@@ -76,8 +76,9 @@ grpc::ServerUnaryReactor* CallUnary(const Endpoint& endpoint, grpc::CallbackServ
                                     const ByteBuffer& request, ByteBuffer* response) {
   grpc::ServerUnaryReactor* reactor = context.DefaultReactor();
   Ask(endpoint, context, FlatBytes(request).view(), [&endpoint, reactor, response](Answer answer) {
-    reactor->Finish(
-        ToGrpc(answer.ok() ? Wrap(endpoint, std::move(*answer), *response) : answer.status()));
+    absl::Status status = answer.status();
+    if (status.ok()) status = Wrap(endpoint, *std::move(answer), *response);
+    reactor->Finish(ToGrpc(status));
   });
   return reactor;
 }
