@@ -169,8 +169,11 @@ Figures MeasureCommands(int jobs, const Setup& setup) {
     std::ranges::replace(words, std::string("FILE"), manifest);
     words.insert(words.begin(), {test::CliProgram(), "--server", rig.node().address()});
     const absl::Time start = absl::Now();
-    test::OutputOf(words);
+    const test::Process process(words);
+    // Wait() looks too seldom to time a command.
+    while (process.running()) absl::SleepFor(absl::Milliseconds(1));
     notes.push_back(absl::StrCat("detent ", command, ": ", Millis(absl::Now() - start)));
+    CheckCount("as the exit code of " + command, process.Wait(), 0);
   }
   return {.notes = std::move(notes)};
 }

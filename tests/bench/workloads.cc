@@ -78,6 +78,12 @@ std::optional<Figures> TryFiring(const Volley& volley, int count, const Setup& s
   constexpr absl::Duration kSettling = absl::Seconds(1);
   Rig rig(setup);
   const Scoreboard& scoreboard = rig.Hire(count, volley.staff);
+  // An earlier workload may have left some.
+  while (!rig.sql()
+              .Run("SELECT FROM qrtz_triggers WHERE trigger_state = 'COMPLETE' LIMIT 1")
+              .empty()) {
+    absl::SleepFor(absl::Seconds(1));
+  }
   const absl::Time start = absl::Now();
   const absl::Time due = absl::FromUnixSeconds(absl::ToUnixSeconds(start + lead) + 1);
   Load(rig, volley, count, due);
