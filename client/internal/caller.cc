@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "client/internal/channel.h"
 #include "client/internal/wait.h"
 
@@ -42,9 +43,11 @@ Caller::Caller(Servers servers, std::shared_ptr<Identity> identity, const Client
       server_names_(servers.ToString()),
       servers_(std::move(servers)) {}
 
+// The time comes first, so that new ids lie together in the database's index.
 std::string Caller::NewRequestId() {
   thread_local absl::BitGen random;
-  return absl::StrCat(absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16),
+  return absl::StrCat(absl::Hex(absl::ToUnixMillis(absl::Now()), absl::kZeroPad12),
+                      absl::Hex(absl::Uniform<uint16_t>(random), absl::kZeroPad4),
                       absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16));
 }
 

@@ -1,5 +1,6 @@
 import copy
-import uuid
+import secrets
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -99,7 +100,8 @@ class Client:
         for member in members:
             member.namespace = member.namespace or request.namespace
         if getattr(request, "request_id", None) == "":
-            request.request_id = uuid.uuid4().hex
+            # The time comes first, so that new ids lie together in the database's index.
+            request.request_id = f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
         return self._caller.call(method, request.SerializeToString(), self._headers)
 
     schedule_job = _Method(v1.ScheduleJobRequest, v1.ScheduleJobResponse)
