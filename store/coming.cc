@@ -3,28 +3,34 @@
 namespace detent::store {
 namespace {
 
+// Thousands may be due at one instant, so those that cannot matter are dropped here.
 constexpr char kComingOfHandlers[] = R"sql(
-  SELECT l.place, t.id, t.due, t.due, t.trigger_name, t.trigger_group, t.job_group
-    FROM unnest($2::text[], $5::bigint[]) WITH ORDINALITY AS l (handler, floor, place),
-         LATERAL (SELECT ctid AS id, next_fire_time + fire_delay AS due, trigger_name,
-                         trigger_group, job_group
-                    FROM qrtz_triggers
-                   WHERE sched_name = $1 AND handler = l.handler
-                     AND trigger_state IN ('WAITING', 'ACQUIRED')
-                     AND next_fire_time + fire_delay >= l.floor
-                     AND next_fire_time + fire_delay < $3::bigint
-                   ORDER BY next_fire_time + fire_delay LIMIT $4::bigint) t)sql";
+  SELECT l.position, t.id, t.due, t.due, t.trigger_name, t.trigger_group, t.job_group, t.place
+    FROM unnest($2::text[], $5::bigint[]) WITH ORDINALITY AS l (handler, floor, position), LATERAL (
+         SELECT *, row_number() OVER walk AS place, lead(due) OVER walk IS NULL AS last
+           FROM (SELECT ctid AS id, next_fire_time + fire_delay AS due, trigger_name,
+                        trigger_group, job_group
+                   FROM qrtz_triggers
+                  WHERE sched_name = $1 AND handler = l.handler
+                    AND trigger_state IN ('WAITING', 'ACQUIRED')
+                    AND next_fire_time + fire_delay >= l.floor
+                    AND next_fire_time + fire_delay < $3::bigint
+                  ORDER BY next_fire_time + fire_delay LIMIT $4::bigint) walked
+         WINDOW walk AS (ROWS UNBOUNDED PRECEDING)) t
+   WHERE last OR $6 IN ('', job_group)
+     AND (due < $3::bigint - 1 OR $7 = '' OR (trigger_name, trigger_group) <= ($7, $8)))sql";
 
 // `|| ''` keeps the planner from the indexes on the state.
 constexpr char kComingOfJob[] = R"sql(
-  SELECT ctid, next_fire_time + fire_delay, next_fire_time, trigger_name, trigger_group, job_group
+  SELECT ctid, next_fire_time + fire_delay, next_fire_time, trigger_name, trigger_group, job_group,
+         row_number() OVER (ORDER BY next_fire_time ROWS UNBOUNDED PRECEDING)
     FROM qrtz_triggers
    WHERE sched_name = $1 AND job_name = $2 AND job_group = $3 AND next_fire_time > 0
      AND trigger_state || '' IN ('WAITING', 'ACQUIRED', 'BLOCKED')
    ORDER BY next_fire_time LIMIT $4::bigint)sql";
 
 constexpr char kAllBlocked[] = R"sql(
-  SELECT ctid, next_fire_time + fire_delay, 0, trigger_name, trigger_group, job_group
+  SELECT ctid, next_fire_time + fire_delay, 0, trigger_name, trigger_group, job_group, 0
     FROM qrtz_triggers WHERE sched_name = $1 AND trigger_state = 'BLOCKED' LIMIT $2::bigint)sql";
 
 constexpr char kFirstTriggersOfJob[] = R"sql(
@@ -55,7 +61,8 @@ ComingTrigger ReadComing(Row& row) {
           .due = row.Time(),
           .floor = row.Time(),
           .key = ReadKey(row),
-          .job_group = row.Text()};
+          .job_group = row.Text(),
+          .place = row.Int32()};
 }
 
 }  // namespace
@@ -63,12 +70,15 @@ ComingTrigger ReadComing(Row& row) {
 std::vector<std::vector<ComingTrigger>> FindComingOfHandlers(Namespace& db,
                                                              std::span<const std::string> handlers,
                                                              std::span<const absl::Time> from,
-                                                             absl::Time until, int limit) {
+                                                             const ComingFilter& filter,
+                                                             int limit) {
   std::vector<std::vector<ComingTrigger>> lists(handlers.size());
-  db.Read(kComingOfHandlers, Column(handlers), until, limit, Column(from)).ForEach([&](Row& row) {
-    std::vector<ComingTrigger>& list = lists.at(row.Int() - 1);
-    list.push_back(ReadComing(row));
-  });
+  db.Read(kComingOfHandlers, Column(handlers), filter.until, limit, Column(from), filter.job_group,
+          filter.last.name, filter.last.group)
+      .ForEach([&](Row& row) {
+        std::vector<ComingTrigger>& list = lists.at(row.Int() - 1);
+        list.push_back(ReadComing(row));
+      });
   return lists;
 }
 

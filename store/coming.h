@@ -17,14 +17,24 @@ struct ComingTrigger {
   absl::Time floor;
   Key key;
   std::string job_group;
+  // In its list, from 1.
+  int place = 0;
 };
 
-// For each handler, its first `limit` waiting triggers that are due from its element of `from` on
-// and before `until`.
+struct ComingFilter {
+  absl::Time until;
+  // Of those due in the millisecond before `until`, only the ones up to this. Empty keeps all.
+  Key last;
+  // Empty matches everything.
+  std::string job_group;
+};
+
+// For each handler, looks at its first `limit` waiting triggers that are due from its element of
+// `from` on and before `filter.until`. Returns those that match, and the last in any case.
 std::vector<std::vector<ComingTrigger>> FindComingOfHandlers(Namespace& db,
                                                              std::span<const std::string> handlers,
                                                              std::span<const absl::Time> from,
-                                                             absl::Time until, int limit);
+                                                             const ComingFilter& filter, int limit);
 
 // The job's first triggers that wait or are blocked.
 std::vector<ComingTrigger> FindComingOfJob(Namespace& db, const Key& job, int limit);

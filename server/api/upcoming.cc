@@ -96,6 +96,12 @@ class Earliest {
     return full() ? times_.rbegin()->first.due + kOneTick : until_;
   }
 
+  [[nodiscard]] store::ComingFilter filter() const {
+    return {.until = limit(),
+            .last = full() ? times_.rbegin()->first.trigger : store::Key(),
+            .job_group = std::string(request_.job_group())};
+  }
+
   void Offer(std::vector<ComingTrigger> triggers) {
     std::erase_if(triggers, [&](const ComingTrigger& trigger) {
       return !request_.job_group().empty() && trigger.job_group != request_.job_group();
@@ -230,9 +236,12 @@ Reach MergeSources(std::vector<Source> sources, Earliest& earliest, Fetch fetch)
     const int count = static_cast<int>(next.size());
     // Reading each from its start again costs a third more, and needs no place among equal times.
     const int read = std::ranges::min(next, {}, &Source::read).read;
-    const int each =
-        std::min(std::max(read * kGrowth, 2 + static_cast<int>(earliest.wanted()) / count),
-                 read + ((kMostTriggersMerged - total) / count));
+    // If the page ends within the instant that they have reached, all of that instant is needed.
+    const int wanted =
+        sources.front().floor + kOneTick >= earliest.limit()
+            ? kMostTriggersMerged
+            : std::max(read * kGrowth, 2 + static_cast<int>(earliest.wanted()) / count);
+    const int each = std::min(wanted, read + ((kMostTriggersMerged - total) / count));
     if (each <= read) return {.horizon = sources.front().floor, .truncated = true};
 
     std::vector<Source*> chosen;
@@ -242,7 +251,7 @@ Reach MergeSources(std::vector<Source> sources, Earliest& earliest, Fetch fetch)
     std::vector<std::vector<ComingTrigger>> lists = fetch(chosen, each);
     std::vector<ComingTrigger> found;
     for (size_t i = 0; i < chosen.size(); ++i) {
-      const int size = static_cast<int>(lists[i].size());
+      const int size = lists[i].empty() ? 0 : lists[i].back().place;
       chosen[i]->floor = size < each ? absl::InfiniteFuture() : lists[i].back().floor;
       total += size - std::exchange(chosen[i]->read, size);
       std::ranges::move(lists[i], std::back_inserter(found));
@@ -282,7 +291,7 @@ Reach MergeHandlers(store::Namespace& db, const std::string& handler, Earliest& 
       handlers.push_back(source->handler);
       from.push_back(source->from);
     }
-    return store::FindComingOfHandlers(db, handlers, from, earliest.limit(), limit);
+    return store::FindComingOfHandlers(db, handlers, from, earliest.filter(), limit);
   });
 }
 
