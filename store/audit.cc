@@ -17,6 +17,11 @@ constexpr char kLoadAudit[] = R"sql(
            ORDER BY change_time DESC, turn DESC LIMIT $5::bigint) a
    WHERE through - length(records) < 1000000)sql";
 
+constexpr char kLoadAuditOf[] = R"sql(
+  SELECT (SELECT records FROM qrtz_audit
+           WHERE sched_name = $1 AND change_time = u.time AND turn = u.number)
+    FROM unnest($2::bigint[], $3::bigint[]) AS u (time, number))sql";
+
 constexpr char kDeleteAudit[] = R"sql(
   DELETE FROM qrtz_audit WHERE ctid = ANY (ARRAY(
     SELECT a.ctid FROM qrtz_namespaces n, LATERAL (
@@ -35,6 +40,11 @@ std::vector<AuditRow> LoadAudit(Namespace& db, absl::Time time, int64_t turn, ab
   return db.Read(kLoadAudit, time, turn, earliest, limit).Map([](Row& row) {
     return AuditRow{.time = row.Time(), .turn = row.Int(), .records = row.Binary()};
   });
+}
+
+std::vector<std::string> LoadAuditOf(Namespace& db, std::span<const TurnRecord> turns) {
+  return db.Read(kLoadAuditOf, Column(turns, &TurnRecord::time), Column(turns, &TurnRecord::turn))
+      .Map(&Row::Binary);
 }
 
 size_t DeleteAuditBefore(Transaction& transaction, absl::Time time, size_t limit) {

@@ -3,9 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "store/events.h"
 #include "store/transaction.h"
 
 namespace detent::store {
@@ -23,6 +25,9 @@ void InsertAudit(Namespace& db, const AuditRow& row);
 // megabyte of them, but at least one if there is any.
 std::vector<AuditRow> LoadAudit(Namespace& db, absl::Time time, int64_t turn, absl::Time earliest,
                                 int limit);
+
+// The records of each turn; empty where it has none.
+std::vector<std::string> LoadAuditOf(Namespace& db, std::span<const TurnRecord> turns);
 
 // Deletes up to `limit` rows from before `time`, in all namespaces, and returns how many.
 size_t DeleteAuditBefore(Transaction& transaction, absl::Time time, size_t limit);

@@ -77,8 +77,8 @@ constexpr char kBackfillTimesOfFires[] = R"sql(
                    WHERE fire_serial = u.serial AND sched_name IS NOT DISTINCT FROM $1
                    LIMIT 1) t)sql";
 
-// A fire's rows come in the order of its attempts. Naming the job as a range leaves its index as
-// the only one in the wanted order. An older node writes no origin for a backfill's fire.
+// A fire's rows come in the order of its attempts. An older node writes no origin for a backfill's
+// fire.
 constexpr char kFiresAtTimes[] = R"sql(
   SELECT f.sched_time, f.fire_serial, coalesce(b.trigger_name, f.trigger_name),
          coalesce(b.trigger_group, f.trigger_group), f.state, f.error, f.reason
@@ -87,10 +87,11 @@ constexpr char kFiresAtTimes[] = R"sql(
                  LATERAL (SELECT sched_time, fire_serial, trigger_name, trigger_group, origin, state,
                                  substring(error FOR $7::bigint::int) AS error, reason
                             FROM qrtz_fire_history
-                           WHERE sched_name = $1 AND job_name BETWEEN $2 AND $2
-                             AND job_group = $3 AND sched_time = u.time AND attempt > 0
-                           ORDER BY job_name, job_group, sched_time, fire_serial, attempt
-                          OFFSET 0) h
+                           WHERE era = ANY ((SELECT qrtz_eras(history_eras, u.time, u.time)
+                                               FROM qrtz_namespaces WHERE sched_name = $1)::bigint[])
+                             AND sched_name = $1 AND job_name = $2 AND job_group = $3
+                             AND sched_time = u.time AND attempt > 0
+                           ORDER BY era, fire_serial, attempt OFFSET 0) h
           UNION ALL
           SELECT sched_time, fire_serial, trigger_name, trigger_group, origin, 'RUNNING', NULL, NULL
             FROM qrtz_fired_triggers

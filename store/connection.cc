@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <optional>
 #include <pqxx/pqxx>
 #include <utility>
@@ -13,6 +14,11 @@ namespace detent::store {
 namespace {
 
 using Kind = DatabaseError::Kind;
+
+// By Connection::Access.
+constexpr std::array kBegin = {"BEGIN ISOLATION LEVEL READ COMMITTED",
+                               "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+                               "BEGIN ISOLATION LEVEL REPEATABLE READ"};
 
 // {0} says whether the settings end with the transaction, as they must behind a pooler.
 //
@@ -176,9 +182,7 @@ void Connection::Connect() {
 void Connection::Begin(Access access) {
   Connect();
   Guarded([&](Link& link) {
-    link.pipeline.Send({access == Access::kWrite
-                            ? "BEGIN ISOLATION LEVEL READ COMMITTED"
-                            : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"});
+    link.pipeline.Send({kBegin.at(static_cast<size_t>(access))});
     if (pooled_) link.pipeline.Send({Settings(true, patience_).c_str()});
   });
 }

@@ -27,7 +27,7 @@ using Later = std::function<T()>;
 // DatabaseError, by the first call that waits for it or for anything after it.
 class Connection {
  public:
-  enum class Access : uint8_t { kWrite, kReadSnapshot };
+  enum class Access : uint8_t { kWrite, kReadSnapshot, kWriteSnapshot };
   enum class Plan : uint8_t {
     kOnce,      // The same plan suits all values.
     kEachTime,  // For optional filters, which must be folded away.

@@ -5,19 +5,23 @@
 namespace detent::store {
 namespace {
 
+// The inner condition makes the planner read the namespace first, and once.
 constexpr char kInsertHistory[] = R"sql(
   INSERT INTO qrtz_fire_history (sched_name, sched_time, fire_serial, attempt, job_name, job_group,
       trigger_name, trigger_group, handler, origin, worker_id, recovering, start_time, reason,
-      state, end_time, error, output, last_sched_time, time_count, input)
-  SELECT $1::text, unnest($2::bigint[]), unnest($3::bigint[]), unnest($4::bigint[]),
-         unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
-         unnest($9::text[]), unnest($10::text[]), unnest($11::text[]), unnest($12::bool[]),
-         unnest($13::bigint[]), unnest($14::text[]), unnest($15::text[]), unnest($16::bigint[]),
-         unnest($17::bytea[]), unnest($18::bytea[]), unnest($19::bigint[]), unnest($20::bigint[]),
-         unnest($21::bytea[]))sql";
+      state, end_time, error, output, last_sched_time, time_count, input, era)
+  SELECT $1::text, r.*, qrtz_era(history_eras, r.time)
+    FROM qrtz_namespaces, LATERAL (
+         SELECT unnest($2::bigint[]) AS time, unnest($3::bigint[]), unnest($4::bigint[]),
+                unnest($5::text[]), unnest($6::text[]), unnest($7::text[]), unnest($8::text[]),
+                unnest($9::text[]), unnest($10::text[]), unnest($11::text[]), unnest($12::bool[]),
+                unnest($13::bigint[]), unnest($14::text[]), unnest($15::text[]),
+                unnest($16::bigint[]), unnest($17::bytea[]), unnest($18::bytea[]),
+                unnest($19::bigint[]), unnest($20::bigint[]), unnest($21::bytea[])
+          WHERE sched_name = $1) r
+   WHERE sched_name = $1)sql";
 
-// Naming the trigger as a range leaves its index as the only one in the wanted order. A fire
-// between the two runs may not have reached the history yet.
+// A fire between the two runs may not have reached the history yet.
 constexpr char kExtendRuns[] = R"sql(
   UPDATE qrtz_fire_history h
      SET (last_sched_time, time_count, end_time) = (u.last, h.time_count + u.count, u.ended)
@@ -25,9 +29,11 @@ constexpr char kExtendRuns[] = R"sql(
                 $8::bigint[], $9::bigint[], $10::bigint[], $11::text[], $12::text[]) WITH ORDINALITY
            AS u (name, grp, state, reason, since, last, count, ended, first, job, job_grp, position),
          LATERAL (SELECT ctid, * FROM qrtz_fire_history
-                   WHERE sched_name = $1 AND trigger_name BETWEEN u.name AND u.name
-                     AND trigger_name <> '' AND trigger_group = u.grp
-                   ORDER BY trigger_name DESC, trigger_group DESC, sched_time DESC LIMIT 1) latest
+                   WHERE era = ANY ((SELECT qrtz_eras(history_eras, u.since, 9223372036854775807)
+                                       FROM qrtz_namespaces WHERE sched_name = $1)::bigint[])
+                     AND sched_name = $1 AND trigger_name = u.name AND trigger_name <> ''
+                     AND trigger_group = u.grp
+                   ORDER BY era DESC, sched_time DESC LIMIT 1) latest
    WHERE h.ctid = latest.ctid AND latest.state = u.state AND latest.reason = u.reason
      AND latest.job_name = u.job AND latest.job_group = u.job_grp
      AND latest.last_sched_time >= u.since AND latest.last_sched_time < u.first
@@ -70,10 +76,10 @@ Scan::Index IndexFor(const FireFilter& filter) {
   const bool rare_state =
       filter.state != v1::FIRE_STATE_UNSPECIFIED && filter.state != v1::FIRE_STATE_SUCCEEDED;
   if (!filter.trigger.name.empty())
-    return {{"trigger_name", "trigger_group"}, "trigger_name <> ''"};
+    return {{"trigger_name", "trigger_group"}, "trigger_name <> ''", /*by_era=*/true};
   if (!filter.job.name.empty()) {
     if (rare_state) return {{"job_name", "job_group", "state"}, "state <> 'SUCCEEDED'"};
-    return {{"job_name", "job_group"}};
+    return {.columns = {"job_name", "job_group"}, .by_era = true};
   }
   if (rare_state) return {{"state"}, "state <> 'SUCCEEDED'"};
   if (IsIndexedGroup(filter.job.group)) return {{"job_group"}, "job_group <> 'DEFAULT'"};
@@ -134,12 +140,13 @@ Param States(std::span<const HistoryRow> rows) {
 void InsertHistory(Namespace& db, std::span<const HistoryRow> rows) {
   if (rows.empty()) return;
   WithAttemptColumns(rows, [&](auto... attempt) {
-    db.Post(kInsertHistory, std::move(attempt)..., States(rows), Column(rows, &HistoryRow::end),
-            Column(rows, [](auto& row) { return BytesOrNull(row.error); }),
-            Column(rows, [](auto& row) { return BytesOrNull(row.output); }),
-            Column(rows, &HistoryRow::last_scheduled),
-            Column(rows, [](auto& row) { return NullIfZero(row.count); }),
-            Column(rows, [](auto& row) { return BytesOrNull(row.input); }));
+    db.WriteExactly(rows.size(), kInsertHistory, std::move(attempt)..., States(rows),
+                    Column(rows, &HistoryRow::end),
+                    Column(rows, [](auto& row) { return BytesOrNull(row.error); }),
+                    Column(rows, [](auto& row) { return BytesOrNull(row.output); }),
+                    Column(rows, &HistoryRow::last_scheduled),
+                    Column(rows, [](auto& row) { return NullIfZero(row.count); }),
+                    Column(rows, [](auto& row) { return BytesOrNull(row.input); }));
   });
 }
 

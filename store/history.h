@@ -1,6 +1,8 @@
 // QRTZ_FIRE_HISTORY: the attempts that have ended, and the times that did not fire.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -13,6 +15,11 @@
 #include "store/transaction.h"
 
 namespace detent::store {
+
+inline constexpr std::array kFailureStates = {v1::FIRE_STATE_FAILED, v1::FIRE_STATE_TIMED_OUT,
+                                              v1::FIRE_STATE_LOST};
+
+inline bool IsFailure(v1::FireState state) { return std::ranges::count(kFailureStates, state) > 0; }
 
 struct HistoryRow : Attempt {
   v1::FireState state = v1::FIRE_STATE_UNSPECIFIED;

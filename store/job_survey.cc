@@ -22,17 +22,17 @@ constexpr char kJobsWithRecords[] = R"sql(
    WHERE sched_name = $1 AND sched_time >= $2::bigint AND sched_time < $3::bigint
    ORDER BY sched_time DESC LIMIT $4::bigint)sql";
 
-// Naming the job as a range leaves its index as the only one in the wanted order. An outcome is
-// looked for as far back as a summary shows.
+// An outcome is looked for as far back as a summary shows.
 constexpr char kKeepFailingJobs[] = R"sql(
   SELECT u.name, u.grp
     FROM unnest($2::text[], $3::text[]) AS u (name, grp),
          LATERAL (SELECT * FROM (
                     SELECT state, end_time FROM qrtz_fire_history
-                     WHERE sched_name = $1 AND job_name BETWEEN u.name AND u.name
-                       AND job_group = u.grp
-                     ORDER BY job_name DESC, job_group DESC, sched_time DESC, fire_serial DESC,
-                              attempt DESC LIMIT 12) recent
+                     WHERE era = ANY ((SELECT history_eras FROM qrtz_namespaces
+                                        WHERE sched_name = $1)::bigint[])
+                       AND sched_name = $1 AND job_name = u.name AND job_group = u.grp
+                     ORDER BY era DESC, sched_time DESC, fire_serial DESC, attempt DESC
+                     LIMIT 12) recent
                    WHERE state IN ('SUCCEEDED', 'FAILED', 'TIMED_OUT', 'LOST') LIMIT 1) latest
    WHERE state <> 'SUCCEEDED'
      AND (end_time > $4::bigint

@@ -5,7 +5,6 @@
 namespace detent::store {
 namespace {
 
-// Naming the job as a range leaves its index as the only one in the wanted order.
 constexpr char kLatestMarks[] = R"sql(
   SELECT position, h.*
     FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS u (name, grp, position),
@@ -14,9 +13,10 @@ constexpr char kLatestMarks[] = R"sql(
                          CASE WHEN state IN ('FAILED', 'TIMED_OUT', 'LOST') THEN
                            substring(coalesce(error, convert_to(reason, 'UTF8')) FOR 300) END, false
                     FROM qrtz_fire_history
-                   WHERE sched_name = $1 AND job_name BETWEEN u.name AND u.name AND job_group = u.grp
-                   ORDER BY job_name DESC, job_group DESC, sched_time DESC, fire_serial DESC,
-                            attempt DESC LIMIT 12) h)sql";
+                   WHERE era = ANY ((SELECT history_eras FROM qrtz_namespaces
+                                      WHERE sched_name = $1)::bigint[])
+                     AND sched_name = $1 AND job_name = u.name AND job_group = u.grp
+                   ORDER BY era DESC, sched_time DESC, fire_serial DESC, attempt DESC LIMIT 12) h)sql";
 
 constexpr char kLiveMarks[] = R"sql(
   SELECT position, sched_time, fire_serial, shown, fired_time, NULL, NULL, NULL, stage = 'BLOCKED'
@@ -29,7 +29,8 @@ constexpr char kLiveMarks[] = R"sql(
                    ORDER BY fired_time LIMIT 3) f)sql";
 
 // $4 from, $5 to, $6 step. Each walk reads one record and jumps to the start of the next step. A
-// probe compares whole rows, which leaves it one index, and may therefore land on another job.
+// probe for a setback compares whole rows, which leaves it one index, and may therefore land on
+// another job.
 constexpr char kSpacedMarks[] = R"sql(
   WITH RECURSIVE jobs AS (
     SELECT position, name COLLATE "C", grp COLLATE "C"
@@ -39,11 +40,12 @@ constexpr char kSpacedMarks[] = R"sql(
     UNION ALL
     SELECT position, name, grp, h.ctid, sched_time - (sched_time - $4::bigint) % $6::bigint + $6
       FROM any_state,
-           LATERAL (SELECT ctid, job_name, job_group, sched_time FROM qrtz_fire_history
-                     WHERE sched_name = $1 AND job_name IS NOT NULL
-                       AND (job_name, job_group, sched_time) >= (name, grp, next)
-                     ORDER BY job_name, job_group, sched_time LIMIT 1) h
-     WHERE job_name = name AND job_group = grp AND sched_time < $5::bigint
+           LATERAL (SELECT ctid, sched_time FROM qrtz_fire_history
+                     WHERE era = ANY ((SELECT qrtz_eras(history_eras, next, $5::bigint)
+                                         FROM qrtz_namespaces WHERE sched_name = $1)::bigint[])
+                       AND sched_name = $1 AND job_name = name AND job_group = grp
+                       AND sched_time >= next AND sched_time < $5::bigint
+                     ORDER BY era, sched_time LIMIT 1) h
   ), setbacks (position, name, grp, wanted, id, next) AS (
     SELECT jobs.*, wanted COLLATE "C", NULL::tid, $4::bigint
       FROM jobs, unnest(ARRAY['FAILED', 'TIMED_OUT', 'LOST', 'CANCELLED', 'DECLINED', 'MISSED',

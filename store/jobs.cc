@@ -81,17 +81,23 @@ constexpr char kDeleteJobs[] = R"sql(
   SELECT target_job_name, target_job_group FROM gone LEFT JOIN qrtz_job_listeners
       ON sched_name = $1 AND job_name = name AND job_group = grp)sql";
 
+constexpr char kLockUnused[] = R"sql(
+  SELECT (SELECT ctid FROM qrtz_job_details
+           WHERE sched_name = $1 AND job_name = name AND job_group = grp AND NOT is_durable
+             AND NOT EXISTS (SELECT FROM qrtz_triggers
+                              WHERE sched_name = $1 AND job_name = name AND job_group = grp OFFSET 0)
+             FOR UPDATE)
+    FROM unnest($2::text[], $3::text[]) AS u (name, grp))sql";
+
+// Listeners are sought only once the jobs are locked. A draft could otherwise miss a new one, which
+// would silently go with its target.
 constexpr char kDeleteUnused[] = R"sql(
   WITH gone AS (
-    DELETE FROM qrtz_job_details WHERE ctid = ANY (ARRAY(
-      SELECT (SELECT ctid FROM qrtz_job_details
-               WHERE sched_name = $1 AND job_name = name AND job_group = grp AND NOT is_durable)
-        FROM unnest($2::text[], $3::text[]) AS u (name, grp)
-       WHERE NOT EXISTS (SELECT FROM qrtz_triggers
-                          WHERE sched_name = $1 AND job_name = name AND job_group = grp OFFSET 0)
-         AND NOT EXISTS (SELECT FROM qrtz_job_listeners
-                          WHERE sched_name = $1 AND target_job_name = name
-                            AND target_job_group = grp OFFSET 0)))
+    DELETE FROM qrtz_job_details j
+     WHERE ctid = ANY ($2::tid[])
+       AND NOT EXISTS (SELECT FROM qrtz_job_listeners
+                        WHERE sched_name = $1 AND target_job_name = j.job_name
+                          AND target_job_group = j.job_group OFFSET 0)
     RETURNING job_name AS name, job_group AS grp)
   SELECT l.* FROM gone LEFT JOIN LATERAL (
     SELECT target_job_name, target_job_group FROM qrtz_job_listeners
@@ -268,15 +274,20 @@ void DeleteJob(Namespace& db, const Key& key) {
   DeleteUnusedJobs(db, Targets(db.Write(kDeleteJobs, key.name, key.group)));
 }
 
-size_t DeleteUnusedJobs(Namespace& db, std::span<const Key> keys) {
-  size_t deleted = 0;
+UnusedJobs DeleteUnusedJobs(Namespace& db, std::span<const Key> keys) {
+  UnusedJobs jobs;
   for (std::vector<Key> level(keys.begin(), keys.end()); !level.empty();) {
-    const Rows gone =
-        db.Write(kDeleteUnused, Column(level, &Key::name), Column(level, &Key::group));
-    deleted += gone.size();
+    const Rows found = db.Read(kLockUnused, Column(level, &Key::name), Column(level, &Key::group));
+    std::vector<RowId> rows;
+    for (size_t i = 0; i < level.size(); ++i) {
+      found[i].NextIsNull() ? jobs.spared.push_back(level[i]) : rows.push_back(found[i].Id());
+    }
+    if (rows.empty()) break;
+    const Rows gone = db.Write(kDeleteUnused, Column(rows));
+    jobs.any_deleted = jobs.any_deleted || !gone.empty();
     level = Targets(gone);
   }
-  return deleted;
+  return jobs;
 }
 
 }  // namespace detent::store

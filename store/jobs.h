@@ -63,8 +63,13 @@ void SaveJobStatus(Namespace& db, std::span<const JobRow* const> jobs);
 // The job must have no triggers.
 void DeleteJob(Namespace& db, const Key& key);
 
-// Deletes those of `keys` that are not durable and that no trigger or listener would run. Returns
-// how many.
-size_t DeleteUnusedJobs(Namespace& db, std::span<const Key> keys);
+struct UnusedJobs {
+  bool any_deleted = false;
+  // Those that are left and not locked, so that a turn can change them during a draft.
+  std::vector<Key> spared;
+};
+
+// Deletes those of `keys` that are not durable and that no trigger or listener would run.
+UnusedJobs DeleteUnusedJobs(Namespace& db, std::span<const Key> keys);
 
 }  // namespace detent::store

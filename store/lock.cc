@@ -24,6 +24,34 @@ constexpr char kStartTurn[] = R"sql(
          custody = 'JAVA' OR java_node IS NOT NULL OR draining_until > qrtz_now(), java_serialized
     FROM qrtz_namespaces WHERE sched_name = $1)sql";
 
+// A draft gives way to whatever it meets.
+constexpr char kBeginDraft[] = R"sql(
+  SELECT set_config('lock_timeout', '100ms', true), set_config('detent.namespace', $1, true))sql";
+
+// The lock's holder may itself be waiting for one of the draft's rows, so this looks up now and
+// then. Each look costs it its place in the queue, so they grow rarer.
+constexpr char kAwaitLockPolitely[] = R"sql(
+  DO $$
+  BEGIN
+    FOR tries IN 0..12 LOOP
+      BEGIN
+        PERFORM set_config('lock_timeout', least(10 << tries, 320)::text, true);
+        PERFORM FROM qrtz_locks
+         WHERE sched_name = current_setting('detent.namespace') AND lock_name = 'TRIGGER_ACCESS'
+           FOR UPDATE;
+        PERFORM set_config('lock_timeout', '100ms', true);
+        RETURN;
+      EXCEPTION WHEN lock_not_available THEN
+        EXIT WHEN EXISTS (SELECT FROM pg_locks
+                           WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)));
+      END;
+    END LOOP;
+    RAISE lock_not_available USING MESSAGE = 'a draft gives way, and is done again later';
+  END $$)sql";
+
+// The key is "draf" in ASCII.
+constexpr char kTakeTurnToDraft[] = "SELECT pg_try_advisory_xact_lock(1685217638, hashtext($1))";
+
 constexpr char kReadClockUnderLock[] = R"sql(
   SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint)sql";
 
@@ -41,18 +69,7 @@ void Lock(Namespace& db, const char* name) {
   while (db.Read(kLock, name).empty() && !LockIfJavas(db)) db.Read(kCreateLock, name);
 }
 
-}  // namespace
-
-TurnStart LockNamespace(Namespace& db, bool recovering) {
-  if (recovering) Lock(db, "STATE_ACCESS");
-  const Later<Rows> locked = db.Request(kLock, "TRIGGER_ACCESS");
-  Later<Rows> start = db.Request(kStartTurn);
-  if (locked().empty()) {
-    Lock(db, "TRIGGER_ACCESS");
-    start = db.Request(kStartTurn);
-  }
-  const Rows rows = start();
-  Row row = rows[0];
+TurnStart ReadTurnStart(Namespace& db, Row row) {
   const TurnStart turn{.now = absl::FromUnixMicros(row.Int()),
                        .turn = row.Int(),
                        .has_group_pauses = row.Bool(),
@@ -63,6 +80,34 @@ TurnStart LockNamespace(Namespace& db, bool recovering) {
   db.set_serializes_data(row.Bool());
   return turn;
 }
+
+}  // namespace
+
+TurnStart LockNamespace(Namespace& db, bool recovering) {
+  if (recovering) Lock(db, "STATE_ACCESS");
+  const Later<Rows> locked = db.Request(kLock, "TRIGGER_ACCESS");
+  Later<Rows> start = db.Request(kStartTurn);
+  if (locked().empty()) {
+    Lock(db, "TRIGGER_ACCESS");
+    start = db.Request(kStartTurn);
+  }
+  return ReadTurnStart(db, start()[0]);
+}
+
+std::optional<TurnStart> BeginDraft(Namespace& db) {
+  db.Request(kBeginDraft);
+  const Rows start = db.Read(kStartTurn);
+  if (start.empty()) return std::nullopt;
+  const TurnStart turn = ReadTurnStart(db, start[0]);
+  return If(!turn.has_hold, turn);
+}
+
+TurnStart LockForDraft(Namespace& db) {
+  db.transaction().Request(kAwaitLockPolitely);
+  return LockNamespace(db, /*recovering=*/false);
+}
+
+bool TakeTurnToDraft(Namespace& db) { return db.Read(kTakeTurnToDraft)[0].Bool(); }
 
 std::vector<std::string> EvictStuckNodes(Transaction& transaction) {
   return transaction.Run(kEvict, kApplicationName).Map(&Row::Text);

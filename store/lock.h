@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,16 @@ struct TurnStart {
 // missing. In a namespace that is Java's, it takes a lock of Detent's own instead. Throws a kBusy
 // error after about a second of waiting.
 TurnStart LockNamespace(Namespace& db, bool recovering);
+
+// A draft does its work without the lock, and takes that only to check and commit it. So it takes
+// effect between two turns, like any other. Empty if the namespace is new or has a hold.
+std::optional<TurnStart> BeginDraft(Namespace& db);
+
+// Throws a kBusy error as soon as another transaction is seen to wait for the draft's rows.
+TurnStart LockForDraft(Namespace& db);
+
+// False while another transaction has been given it. Drafts are right without it.
+bool TakeTurnToDraft(Namespace& db);
 
 // Ends the transactions of Detent nodes that have frozen or been cut off while holding locks.
 // Returns their client addresses.

@@ -16,7 +16,7 @@ constexpr size_t kLargeStatementBytes = 8192;
 
 DatabaseError::Kind KindOfState(std::string_view state) {
   using Kind = DatabaseError::Kind;
-  if (state == "55P03" || state == "40P01") return Kind::kBusy;
+  if (state == "55P03" || state == "40P01" || state == "40001") return Kind::kBusy;
   if (state.starts_with("22") || state == "54000") return Kind::kBadValue;
   const bool server_unusable = state.empty() || state == "25006" || state == "25P03" ||
                                state.starts_with("08") || state.starts_with("53") ||

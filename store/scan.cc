@@ -20,6 +20,10 @@ constexpr char kScan[] = R"sql(
                    ORDER BY {sorting} LIMIT $4::bigint) walked) counted
    WHERE beyond OR matches OR place = $4::bigint LIMIT $3::bigint)sql";
 
+constexpr char kInEras[] = R"sql(
+  era = ANY ((SELECT qrtz_eras(history_eras, {}, {}) FROM qrtz_namespaces
+               WHERE sched_name = $1)::bigint[]))sql";
+
 using Terms = std::vector<std::string>;
 
 // The values of a statement, which all travel in $2.
@@ -77,6 +81,11 @@ std::string ScanText(const Scan& scan, ScanValues& values) {
     }
   }
   range.push_back(Past(scan, sorted, start, inclusive));
+  if (scan.index.by_era) {
+    range.push_back(fmt::format(kInEras, values.Add(scan.until.at(0), scan.order_type),
+                                values.Add(scan.after.at(0), scan.order_type)));
+    sorted.insert(sorted.begin(), "era");
+  }
   const std::string_view direction = scan.falling ? " DESC" : "";
   const std::string beyond = scan.until.empty()
                                  ? "false"
@@ -114,21 +123,24 @@ void ScanFurther(Namespace& db, const Scan& scan, int64_t limit, int64_t most_ro
 
 }  // namespace
 
+// Rows that lie scattered or are not cached take many times longer. So each stride is sized by the
+// pace of the last, to end within the page's time.
 ScanResult RunScan(Namespace& db, const Scan& scan, int limit, int64_t most_rows) {
-  // Rows that lie scattered or are not cached take many times longer, so time is bounded too.
-  constexpr std::chrono::milliseconds kTimePerPage(6);
-  constexpr int kStride = 2000;
-  const auto deadline = std::chrono::steady_clock::now() + kTimePerPage;
-  const int64_t stride = most_rows == kAllRows ? kAllRows : std::max(kStride, limit);
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kTimePerPage(10);
+  constexpr int kLeastStride = 250;
+  constexpr int kGrowth = 4;
+  const Clock::time_point deadline = Clock::now() + kTimePerPage;
   Scan rest = scan;
   ScanResult found;
-  while (true) {
+  for (int64_t stride = most_rows == kAllRows ? kAllRows : std::max(kLeastStride, limit);;) {
+    const Clock::time_point began = Clock::now();
     ScanFurther(db, rest, limit - std::ssize(found.rows), stride, found);
+    if (!found.stopped_at || std::ssize(found.rows) == limit) return found;
+    const Clock::time_point now = Clock::now();
     most_rows -= stride;
-    if (!found.stopped_at || std::ssize(found.rows) == limit || most_rows <= 0 ||
-        std::chrono::steady_clock::now() > deadline) {
-      return found;
-    }
+    stride = std::min({stride * kGrowth, most_rows, stride * (deadline - now) / (now - began)});
+    if (stride < kLeastStride) return found;
     rest.after = *found.stopped_at;
   }
 }

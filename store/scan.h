@@ -38,6 +38,8 @@ struct Scan {
     // Each needs a filter.
     std::vector<std::string_view> columns;
     std::string_view condition = "true";
+    // The history's era comes before them all. The walk is then back in time, and has an `until`.
+    bool by_era = false;
   };
 
   std::string_view table;

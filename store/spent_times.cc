@@ -16,9 +16,12 @@ constexpr char kLoadSpentTimes[] = R"sql(
                      AND trigger_group = u.grp AND last_time = u.time OFFSET 0) s)sql";
 
 constexpr char kHasFired[] = R"sql(
-  SELECT EXISTS (SELECT FROM qrtz_fire_history
-                  WHERE sched_name = $1 AND trigger_name = $2 AND trigger_name <> ''
-                    AND trigger_group = $3 AND sched_time = $4::bigint AND attempt > 0)
+  SELECT (SELECT era FROM qrtz_fire_history
+           WHERE era = ANY ((SELECT qrtz_eras(history_eras, $4::bigint, $4::bigint)
+                               FROM qrtz_namespaces WHERE sched_name = $1)::bigint[])
+             AND sched_name = $1 AND trigger_name = $2 AND trigger_name <> ''
+             AND trigger_group = $3 AND sched_time = $4::bigint AND attempt > 0
+           ORDER BY era LIMIT 1) IS NOT NULL
       OR EXISTS (SELECT FROM qrtz_fired_triggers
                   WHERE sched_name = $1 AND trigger_name = $2 AND trigger_group = $3
                     AND sched_time = $4::bigint))sql";

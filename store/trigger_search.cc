@@ -36,17 +36,6 @@ constexpr char kFindOfJobs[] = R"sql(
                   OFFSET 0) t
    LIMIT $4::bigint)sql";
 
-// A fire without a trigger keeps the job too, so that its listeners are there when it ends.
-const std::string kFindFinishedWhere = R"sql(
-  SELECT ctid FROM qrtz_triggers t
-   WHERE NOT EXISTS (SELECT FROM qrtz_fired_triggers
-                      WHERE sched_name = $1 AND job_name = t.job_name AND job_group = t.job_group
-                        AND trigger_name IN (t.trigger_name, '') OFFSET 0))sql";
-const std::string kFindFinished = kFindFinishedWhere + R"sql(
-     AND sched_name = $1 AND trigger_state = 'COMPLETE' LIMIT $2::bigint)sql";
-const std::string kFindStillFinished = kFindFinishedWhere + R"sql(
-     AND ctid = ANY ($2::tid[]) AND sched_name || '' = $1 AND trigger_state || '' = 'COMPLETE')sql";
-
 // A job with a due trigger that is not blocked will start a run, whose end moves the others on.
 constexpr char kFindStranded[] = R"sql(
   SELECT ctid FROM qrtz_triggers WHERE sched_name = $1 AND trigger_state = 'PAUSED_BLOCKED'
@@ -130,14 +119,6 @@ std::vector<RowId> FindTriggersByKey(Namespace& db, std::span<const Key> keys) {
 
 std::vector<RowId> FindTriggersOfJobs(Namespace& db, std::span<const Key> jobs, int64_t limit) {
   return FindForEach(db, kFindOfJobs, jobs, limit);
-}
-
-std::vector<RowId> FindFinishedTriggers(Namespace& db, int limit) {
-  return db.Read(kFindFinished.c_str(), limit).Map(&Row::Id);
-}
-
-std::vector<RowId> FindStillFinished(Namespace& db, std::span<const RowId> rows) {
-  return db.Read(kFindStillFinished.c_str(), Column(rows)).Map(&Row::Id);
 }
 
 std::vector<RowId> FindStrandedTriggers(Namespace& db, absl::Time now, int limit) {

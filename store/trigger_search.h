@@ -31,11 +31,6 @@ std::vector<RowId> FindTriggersByKey(Namespace& db, std::span<const Key> keys);
 std::vector<RowId> FindTriggersOfJobs(Namespace& db, std::span<const Key> jobs,
                                       int64_t limit = kAllRows);
 
-// Complete triggers whose fires have all ended.
-std::vector<RowId> FindFinishedTriggers(Namespace& db, int limit);
-// Those of `rows` that hold such triggers now. They may be from an earlier transaction.
-std::vector<RowId> FindStillFinished(Namespace& db, std::span<const RowId> rows);
-
 // Triggers in a passing state that nothing is going to move on: reserved by a node that is gone,
 // or blocked with no run ahead of them.
 std::vector<RowId> FindStrandedTriggers(Namespace& db, absl::Time now, int limit);

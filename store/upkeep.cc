@@ -15,14 +15,12 @@ constexpr absl::Duration kEventRetention = absl::Hours(24);
 constexpr absl::Duration kRequestRetention = absl::Hours(24);
 
 constexpr char kFindUntidy[] = R"sql(
-  SELECT sched_name, EXISTS (SELECT FROM qrtz_revisions WHERE sched_name = n.sched_name OFFSET 0),
-         (SELECT coalesce(bool_or(instance_name = $1), true) FROM qrtz_workers
-           WHERE sched_name = n.sched_name AND NOT expired)
+  SELECT sched_name, EXISTS (SELECT FROM qrtz_revisions WHERE sched_name = n.sched_name OFFSET 0)
     FROM qrtz_namespaces n
    WHERE custody <> 'JAVA' AND java_node IS NULL AND (
          (SELECT true FROM qrtz_triggers
            WHERE sched_name = n.sched_name
-             AND trigger_state IN ('COMPLETE', 'ACQUIRED', 'BLOCKED', 'PAUSED_BLOCKED') LIMIT 1)
+             AND trigger_state IN ('ACQUIRED', 'BLOCKED', 'PAUSED_BLOCKED') LIMIT 1)
       OR (SELECT true FROM qrtz_fired_triggers WHERE sched_name = n.sched_name LIMIT 1)
       OR (SELECT true FROM qrtz_backfills
            WHERE sched_name = n.sched_name AND finish_time IS NULL LIMIT 1)
@@ -88,11 +86,9 @@ constexpr char kDeleteOutlivedPauses[] = R"sql(
 
 }  // namespace
 
-std::vector<UntidyNamespace> FindUntidyNamespaces(Transaction& transaction,
-                                                  const std::string& node) {
-  return transaction.Run(kFindUntidy, node).Map([](Row& row) {
-    return UntidyNamespace{
-        .name = row.Text(), .has_revisions = row.Bool(), .ours_to_sweep = row.Bool()};
+std::vector<UntidyNamespace> FindUntidyNamespaces(Transaction& transaction) {
+  return transaction.Run(kFindUntidy).Map([](Row& row) {
+    return UntidyNamespace{.name = row.Text(), .has_revisions = row.Bool()};
   });
 }
 
@@ -112,5 +108,9 @@ bool DeleteExpiredRows(Transaction& transaction, absl::Duration history_retentio
 }
 
 void DeleteOutlivedPauses(Transaction& transaction) { transaction.Run(kDeleteOutlivedPauses); }
+
+void DropRetiredIndexes(Transaction& transaction) {
+  transaction.Run("SELECT qrtz_drop_retired_indexes()");
+}
 
 }  // namespace detent::store

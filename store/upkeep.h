@@ -11,14 +11,10 @@ namespace detent::store {
 struct UntidyNamespace {
   std::string name;
   bool has_revisions = false;
-  // The node has workers there, or no node has. Another would not know when fires are waiting.
-  bool ours_to_sweep = false;
 };
 
-// Namespaces with finished triggers to sweep, revisions to go on with, or rows that may be
-// stranded.
-std::vector<UntidyNamespace> FindUntidyNamespaces(Transaction& transaction,
-                                                  const std::string& node);
+// Namespaces with revisions to go on with, or rows that may be stranded.
+std::vector<UntidyNamespace> FindUntidyNamespaces(Transaction& transaction);
 
 // Deletes a batch of old history, events, request ids and spent times, unless another node is doing
 // so. Returns whether more may be left.
@@ -26,5 +22,8 @@ bool DeleteExpiredRows(Transaction& transaction, absl::Duration history_retentio
 
 // Deletes the past pauses that every trigger has moved beyond.
 void DeleteOutlivedPauses(Transaction& transaction);
+
+// Drops the indexes that only older nodes used, once those are gone.
+void DropRetiredIndexes(Transaction& transaction);
 
 }  // namespace detent::store

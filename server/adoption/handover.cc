@@ -75,9 +75,10 @@ void InTurn(store::BulkTransaction& transaction, store::Namespace& db,
             const std::function<void(Turn&)>& work) {
   const NodeSettings settings{.id = "detentd-adoption"};
   transaction.PlanForBulk(false);
-  Turn turn(db, store::LockNamespace(db, /*recovering=*/true), settings);
+  const store::TurnStart start = store::LockNamespace(db, /*recovering=*/true);
+  Turn turn(db, start, settings);
   work(turn);
-  turn.journal.Close(settings.id);
+  turn.journal.Close(start.turn, turn.now, settings.id);
   if (turn.earliest_due <= turn.now) {
     store::SendNotice(transaction,
                       {.sender = settings.id, .ns = db.name(), .due = turn.earliest_due});

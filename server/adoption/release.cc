@@ -15,6 +15,7 @@
 #include "server/turn/endings.h"
 #include "server/turn/membership.h"
 #include "server/turn/new_fire.h"
+#include "server/turn/sweep.h"
 #include "server/turn/tidying.h"
 #include "store/nodes.h"
 #include "store/quartz/handover.h"
@@ -127,10 +128,11 @@ absl::Status HandBack(store::Connection& connection, const HandoverOptions& opti
     constexpr int kSweptAtOnce = 5000;
     handed_over = HandOverWaitingFires(turn);
     while (turn.has_revisions) ContinueRevision(turn);
-    for (size_t swept = kSweptAtOnce; swept == kSweptAtOnce;) {
-      const std::vector<store::RowId> finished = store::FindFinishedTriggers(turn.db, kSweptAtOnce);
-      Sweep(turn, finished);
-      swept = finished.size();
+    for (store::Key after;;) {
+      auto finished = store::FindFinishedTriggers(turn.db, after, kSweptAtOnce);
+      if (finished.empty()) break;
+      after = finished.back().key;
+      const Sweep sweep(turn, std::move(finished));
     }
   });
   const ReturnPlan plan = PlanReturn(db, ownership);

@@ -34,6 +34,13 @@ size_t RowsIn(const Request& request) {
   }
 }
 
+// Even a small manifest may prune thousands.
+template <typename Request>
+bool IsDraftable(size_t rows) {
+  constexpr size_t kMostRowsUnderLock = 3000;
+  return std::is_same_v<Request, v1::ApplyRequest> || rows > kMostRowsUnderLock;
+}
+
 // A query that shows several namespaces takes the caller, to leave out what it may not read.
 template <typename Request>
 concept NarrowedQuery = requires(store::Namespace& db, const Request& request,
@@ -75,6 +82,7 @@ void Api::Handle(Admitted admitted) {
                       .bytes = admitted.request.size(),
                       .deadline = admitted.deadline,
                       .reply = std::move(admitted.reply)};
+    call.draftable = IsDraftable<Request>(call.rows);
     call.traceparent = ParseTraceparent(context.traceparent);
     Author author{.name = context.pass.caller()->name, .peer = std::move(context.peer)};
     if constexpr (std::is_same_v<Request, v1::ScheduleJobRequest>) {

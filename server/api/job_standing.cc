@@ -12,6 +12,7 @@
 #include "server/turn/trigger_rules.h"
 #include "server/turn/views.h"
 #include "store/handler_queues.h"
+#include "store/history.h"
 #include "store/jobs.h"
 #include "store/schedule/describe.h"
 #include "store/schedule/proto_time.h"
@@ -43,14 +44,12 @@ bool IsActive(const v1::Trigger& trigger) {
          trigger.state() == v1::TRIGGER_STATE_BLOCKED;
 }
 
-bool IsFailure(v1::FireState state) { return std::ranges::count(kFailureStates, state) > 0; }
-
 // Null unless the latest outcome is a failure.
 const MarkRow* LatestFailure(const std::vector<MarkRow>& history) {
   const auto outcome = std::ranges::find_if(history, [](const MarkRow& mark) {
-    return mark.state == v1::FIRE_STATE_SUCCEEDED || IsFailure(mark.state);
+    return mark.state == v1::FIRE_STATE_SUCCEEDED || store::IsFailure(mark.state);
   });
-  return outcome != history.end() && IsFailure(outcome->state) ? &*outcome : nullptr;
+  return outcome != history.end() && store::IsFailure(outcome->state) ? &*outcome : nullptr;
 }
 
 const v1::Pause* CoveringPause(const Evidence& evidence) {
@@ -151,7 +150,7 @@ store::JobSample FirstJobs(store::Namespace& db) {
 
 store::JobSample FindFailing(store::Namespace& db, absl::Time now) {
   constexpr size_t kMostProbes = 2000;
-  store::JobSample sample = store::FindJobsWithRecords(db, kFailureStates, absl::UnixEpoch(),
+  store::JobSample sample = store::FindJobsWithRecords(db, store::kFailureStates, absl::UnixEpoch(),
                                                        kAfterAllTimes, kSuspectRows);
   if (sample.jobs.size() > kMostProbes) {
     sample.jobs.resize(kMostProbes);

@@ -1,7 +1,6 @@
 // How jobs stand, and which may have a given status.
 #pragma once
 
-#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,9 +19,6 @@ inline constexpr absl::Duration kBlockedAfter = absl::Minutes(1);
 inline constexpr int kMaxSurveyedHandlers = 1000;
 // Later than any scheduled time.
 inline constexpr absl::Time kAfterAllTimes = absl::FromUnixSeconds(int64_t{1} << 40);
-
-inline constexpr std::array kFailureStates = {v1::FIRE_STATE_FAILED, v1::FIRE_STATE_TIMED_OUT,
-                                              v1::FIRE_STATE_LOST};
 
 struct JobStanding {
   v1::JobSummary summary;

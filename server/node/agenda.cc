@@ -14,7 +14,6 @@ using std::chrono::microseconds;
 constexpr size_t kBatchBytes = 16 * kMiB;
 constexpr size_t kMostReports = 2000;
 constexpr size_t kMostWorkers = 200;
-constexpr std::chrono::seconds kLongestSweepWait(10);
 constexpr std::chrono::milliseconds kWithheldWait(250);
 constexpr std::chrono::milliseconds kBacklogMemory(50);
 
@@ -26,32 +25,6 @@ size_t RowsForCalls(const Agenda& agenda, Clock::time_point now) {
   // Fires that are late anyway share the turn evenly.
   if (now < agenda.backlog_until) return kMost / 2;
   return std::clamp<int64_t>((agenda.next_due - now) / kEach, kLeast, kMost);
-}
-
-// How many triggers can be swept before the next is due. It is never so many that a call which
-// arrives meanwhile would wait long.
-size_t SweepThatFits(const Agenda& agenda, Clock::time_point now) {
-  constexpr microseconds kOverhead(3000);
-  constexpr microseconds kEach(150);
-  constexpr int64_t kMost = 100;
-  if (now < agenda.backlog_until || agenda.next_due < now + kOverhead) return 0;
-  return std::min<int64_t>((agenda.next_due - now - kOverhead) / kEach, kMost);
-}
-
-// Sweeping uses spare time. Where there is none it keeps pace with the results, unless turns have
-// grown long: under overload it is better that rows wait than that fires do.
-void TakeSweep(Agenda& agenda, Batch& batch, Clock::time_point now) {
-  constexpr size_t kBesideCalls = 20;
-  constexpr size_t kFastestPace = 300;
-  const bool overdue = now - agenda.sweep_wanted_since > kLongestSweepWait;
-  if (now < agenda.backlog_until && !overdue) return;
-  const size_t results = batch.reports.size();
-  const size_t pace = std::min(results + ((results + 7) / 8), kFastestPace);
-  size_t spare = SweepThatFits(agenda, now);
-  if (!batch.calls.empty()) spare = overdue ? std::min(spare, kBesideCalls) : 0;
-  const size_t count = std::min(std::max(pace, spare), agenda.finished.size());
-  batch.sweep.assign(agenda.finished.end() - static_cast<ptrdiff_t>(count), agenda.finished.end());
-  agenda.finished.resize(agenda.finished.size() - count);
 }
 
 // A worker that has gone quiet is probably lost, and what it is given would be too.
@@ -74,14 +47,14 @@ void TakeItems(Agenda& agenda, Batch& batch, size_t most_rows) {
   while (!agenda.reports.empty() && batch.reports.size() < kMostReports && bytes < kBatchBytes &&
          has_room()) {
     bytes += WeightOf(agenda.reports.front());
-    --agenda.reports.front().worker->queued_results;
-    agenda.reports.front().worker->queued_bytes -= agenda.reports.front().result.GetCachedSize();
+    agenda.reports.front().worker->queued.Remove(agenda.reports.front().result);
     batch.reports.push_back(std::move(agenda.reports.front()));
     agenda.reports.pop_front();
   }
   const auto take_workers = [&](std::vector<WorkerPtr>& from, std::vector<WorkerPtr>& to) {
     std::erase_if(from, [&](const WorkerPtr& worker) {
-      if (worker->queued_results > 0 || to.size() == kMostWorkers || !has_room()) return false;
+      const bool has_reports = worker->queued.count > worker->early_results.size();
+      if (has_reports || to.size() == kMostWorkers || !has_room()) return false;
       to.push_back(worker);
       return true;
     });
@@ -121,8 +94,8 @@ Work Agenda::Take(Clock::time_point now, bool stopping) {
   wake = Clock::time_point::max();
   if (in_doubt) return *std::exchange(in_doubt, std::nullopt);
 
-  Batch batch{.ns = ns, .workers = workers, .queued_only = suspects > 0};
-  TakeItems(*this, batch, RowsForCalls(*this, now));
+  Batch batch{.ns = ns, .draft = for_drafts, .workers = workers, .queued_only = suspects > 0};
+  TakeItems(*this, batch, for_drafts ? 1 : RowsForCalls(*this, now));
   for (const WorkerPtr& worker : workers) {
     if (stopping || worker->draining) {
       if (worker->draining && !worker->told_drained) batch.draining.push_back(worker);
@@ -142,8 +115,6 @@ Work Agenda::Take(Clock::time_point now, bool stopping) {
   batch.expire_as_of = std::exchange(expire_as_of, std::nullopt);
   batch.release_reservations = std::exchange(release_reservations, false);
   batch.repair = std::exchange(repair, false);
-  if (stopping) finished.clear();
-  TakeSweep(*this, batch, now);
   return {.batch = std::move(batch)};
 }
 
@@ -157,10 +128,7 @@ void Agenda::Return(Work work) {
   std::erase_if(batch.calls, [](const Call& call) { return !call.reply; });
   calls.insert(calls.begin(), std::move_iterator(batch.calls.begin()),
                std::move_iterator(batch.calls.end()));
-  for (const Report& report : batch.reports) {
-    ++report.worker->queued_results;
-    report.worker->queued_bytes += report.result.ByteSizeLong();
-  }
+  for (const Report& report : batch.reports) report.worker->queued.Add(report.result);
   reports.insert(reports.begin(), std::move_iterator(batch.reports.begin()),
                  std::move_iterator(batch.reports.end()));
   std::erase_if(batch.joining, [](const WorkerPtr& worker) { return worker->gone; });
@@ -178,23 +146,22 @@ void Agenda::Conclude(Batch& batch, Outcome& outcome) {
     if (worker->gone) continue;
     workers.push_back(worker);
     wake = clock.steady;
-    worker->queued_results += worker->early_results.size();
     for (v1::Result& result : std::exchange(worker->early_results, {})) {
       reports.push_back({worker, std::move(result)});
     }
   }
-  for (size_t i = 0; i < batch.calls.size(); ++i) {
-    if (outcome.answers[i] || !batch.calls[i].reply) continue;
-    batch.calls[i].deadline = clock.steady + kMaxQueueWait;
-    calls.push_back(std::exchange(batch.calls[i], {}));
-  }
-  const Clock::time_point now = Clock::now();
-  if (outcome.backlog) backlog_until = now + kBacklogMemory;
+  if (outcome.backlog) backlog_until = Clock::now() + kBacklogMemory;
   lanes = std::move(outcome.lanes);
   floors = std::move(outcome.floors);
   next_due = clock.ToSteady(outcome.next_due);
-  const Clock::time_point calm = std::max(now, backlog_until);
-  if (!finished.empty() && SweepThatFits(*this, calm) > 0) wake = std::min(wake, calm);
+}
+
+void Agenda::Continue(Batch& batch, const Outcome& outcome) {
+  for (size_t i = 0; i < batch.calls.size(); ++i) {
+    if (outcome.answers[i] || !batch.calls[i].reply) continue;
+    batch.calls[i].deadline = Clock::now() + kMaxQueueWait;
+    calls.push_back(std::exchange(batch.calls[i], {}));
+  }
 }
 
 void Agenda::Foresee(absl::Time due, absl::Time wake_at) {

@@ -15,7 +15,8 @@ struct Work {
   std::optional<Outcome> in_doubt;
 };
 
-// What one namespace has waiting on this node. Not thread-safe.
+// What one namespace has waiting on this node. Its drafts have an agenda of their own, since they
+// run beside its turns. Not thread-safe.
 struct Agenda {
   // Takes as much as one turn should do. Batches grow by themselves: whatever arrives during a turn
   // goes into the next.
@@ -24,8 +25,11 @@ struct Agenda {
   // Puts back what was taken, ahead of anything newer.
   void Return(Work work);
 
-  // Takes over what a turn that has ended well means for later ones, and its unfinished calls.
+  // Takes over what a turn that has ended well means for later ones.
   void Conclude(Batch& batch, Outcome& outcome);
+
+  // Queues the calls that a turn or draft has left unanswered.
+  void Continue(Batch& batch, const Outcome& outcome);
 
   // Something has become due at `due` outside this node's turns.
   void Foresee(absl::Time due, absl::Time wake_at);
@@ -36,6 +40,7 @@ struct Agenda {
   [[nodiscard]] bool HasQueuedWork() const;
 
   std::string ns;
+  bool for_drafts = false;
   std::deque<Call> calls;
   std::deque<Report> reports;
   std::vector<WorkerPtr> joining;
@@ -46,9 +51,6 @@ struct Agenda {
   std::optional<absl::Time> expire_as_of;
   bool release_reservations = false;
   bool repair = false;
-  // Finished triggers to sweep, the last first.
-  std::vector<store::RowId> finished;
-  Clock::time_point sweep_wanted_since;
 
   // From the last turn.
   ClockReading clock;

@@ -16,13 +16,15 @@ inline constexpr std::chrono::seconds kStatementPatience(15);
 // warm. There are never more than threads that borrow. Thread-safe.
 class ConnectionPool {
  public:
-  explicit ConnectionPool(store::Database& database) : database_(database) {}
+  explicit ConnectionPool(store::Database& database,
+                          std::chrono::milliseconds patience = kStatementPatience)
+      : database_(database), patience_(patience) {}
 
   // It returns to the pool when the pointer is dropped.
   std::shared_ptr<store::Connection> Borrow() {
     const std::scoped_lock lock(mutex_);
     if (idle_.empty()) {
-      all_.push_back(std::make_unique<store::Connection>(database_, kStatementPatience));
+      all_.push_back(std::make_unique<store::Connection>(database_, patience_));
       idle_.push_back(all_.back().get());
     }
     store::Connection* connection = idle_.back();
@@ -35,6 +37,7 @@ class ConnectionPool {
 
  private:
   store::Database& database_;
+  std::chrono::milliseconds patience_;
   std::mutex mutex_;
   // Guarded by mutex_.
   std::vector<std::unique_ptr<store::Connection>> all_;

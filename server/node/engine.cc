@@ -1,6 +1,7 @@
 #include "server/node/engine.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "server/limits.h"
@@ -20,9 +21,9 @@ absl::Status Stopping() { return absl::UnavailableError("the node is shutting do
 
 }  // namespace
 
-Agenda& Engine::AgendaOf(const std::string& ns) {
-  const auto [entry, added] = agendas_.try_emplace(ns);
-  if (added) entry->second.ns = ns;
+Agenda& Engine::AgendaOf(const std::string& ns, bool for_drafts) {
+  const auto [entry, added] = agendas_.try_emplace({ns, for_drafts});
+  if (added) std::tie(entry->second.ns, entry->second.for_drafts) = entry->first;
   return entry->second;
 }
 
@@ -44,7 +45,7 @@ void Engine::Reschedule(Agenda& agenda) {
     // Every thread may be asleep until a later time, and each takes one piece of work.
     work_ready_.notify_one();
   } else if (agenda.scheduled == kNever && agenda.workers.empty()) {
-    agendas_.erase(agendas_.find(agenda.ns));
+    agendas_.erase({agenda.ns, agenda.for_drafts});
   }
 }
 
@@ -55,7 +56,7 @@ void Engine::Submit(const std::string& ns, Call call) {
     call.reply(readiness);
     return;
   }
-  Agenda& agenda = AgendaOf(ns);
+  Agenda& agenda = AgendaOf(ns, call.draftable);
   agenda.calls.push_back(std::move(call));
   Reschedule(agenda);
 }
@@ -84,18 +85,16 @@ void Engine::Hear(const WorkerPtr& worker, v1::WorkRequest request) {
   Agenda& agenda = AgendaOf(worker->ns);
   if (request.drain() && !std::exchange(worker->draining, true)) agenda.release_reservations = true;
   for (v1::Result& result : *request.mutable_results()) {
-    worker->queued_bytes += result.ByteSizeLong();
+    worker->queued.Add(result);
     if (worker->claim) {
       agenda.reports.push_back({worker, std::move(result)});
-      ++worker->queued_results;
     } else {
       worker->early_results.push_back(std::move(result));
     }
   }
   Reschedule(agenda);
-  if (worker->queued_results + worker->early_results.size() >
-          worker->hello.slots() + kSpareResults ||
-      worker->queued_bytes > kMostResultBytes) {
+  if (worker->queued.count > worker->hello.slots() + kSpareResults ||
+      worker->queued.bytes > kMostResultBytes) {
     lock.unlock();
     Disconnect(worker,
                absl::ResourceExhaustedError("results: over 256 MiB are waiting, or far more than "
@@ -150,11 +149,15 @@ void Engine::Finish(Batch batch, Outcome outcome) {
   for (const WorkerPtr& worker : batch.leaving) worker->link->Close(absl::OkStatus());
   {
     const std::scoped_lock lock(mutex_);
-    Agenda& agenda = AgendaOf(batch.ns);
+    Agenda& agenda = AgendaOf(batch.ns, batch.draft);
+    Agenda& turns = AgendaOf(batch.ns);
     agenda.Conclude(batch, outcome);
+    turns.Continue(batch, outcome);
     agenda.running = false;
+    if (batch.draft) Reschedule(turns);
     Reschedule(agenda);
   }
+  if (batch.draft) NoteDue(batch.ns, outcome.next_due);
   for (size_t i = 0; i < batch.calls.size(); ++i) {
     std::optional<Answer>& answer = outcome.answers[i];
     if (answer && batch.calls[i].reply) batch.calls[i].reply(*std::move(answer));
@@ -165,7 +168,7 @@ void Engine::Finish(Batch batch, Outcome outcome) {
 void Engine::Retry(Work work, bool back_off) {
   {
     const std::scoped_lock lock(mutex_);
-    Agenda& agenda = AgendaOf(work.batch.ns);
+    Agenda& agenda = AgendaOf(work.batch.ns, work.batch.draft);
     agenda.wake = Clock::now();
     // The first failure may be no more than a stale connection.
     if (back_off && agenda.failures_in_a_row++ > 0) agenda.not_before = agenda.wake + kBackOff;
@@ -185,7 +188,7 @@ void Engine::Fail(Batch batch, const absl::Status& status) {
     for (const WorkerPtr& worker : batch.leaving) worker->link->Close(status);
   }
   const std::scoped_lock lock(mutex_);
-  Agenda& agenda = AgendaOf(batch.ns);
+  Agenda& agenda = AgendaOf(batch.ns, batch.draft);
   agenda.wake = Clock::now();
   if (!batch.queued_only) {
     agenda.suspects = CountItems(batch);
@@ -199,7 +202,7 @@ void Engine::Fail(Batch batch, const absl::Status& status) {
 std::vector<WorkerPtr> Engine::WorkersWhere(
     const std::function<bool(const Agenda&, const Worker&)>& test) {
   std::vector<WorkerPtr> found;
-  for (const auto& [ns, agenda] : agendas_) {
+  for (const auto& [key, agenda] : agendas_) {
     for (const auto* workers : {&agenda.workers, &agenda.joining}) {
       for (const WorkerPtr& worker : *workers) {
         if (test(agenda, *worker)) found.push_back(worker);
@@ -282,7 +285,7 @@ void Engine::ShedCalls() {
   {
     const std::scoped_lock lock(mutex_);
     status = database_status_;
-    for (auto& [ns, agenda] : agendas_) {
+    for (auto& [key, agenda] : agendas_) {
       std::ranges::move(agenda.TakeRepliesDueBy(status.ok() ? Clock::now() : kNever),
                         std::back_inserter(replies));
     }
@@ -303,21 +306,27 @@ void Engine::ExpireLeases(const std::string& ns, absl::Time as_of) {
   Reschedule(agenda);
 }
 
-void Engine::Tidy(const std::string& ns, std::vector<store::RowId> finished, bool repair) {
+void Engine::Tidy(const std::string& ns, bool repair) {
   const std::scoped_lock lock(mutex_);
   if (stopping_) return;
   Agenda& agenda = AgendaOf(ns);
   agenda.repair = agenda.repair || repair;
-  if (agenda.finished.empty()) agenda.sweep_wanted_since = Clock::now();
-  agenda.finished = std::move(finished);
   agenda.wake = Clock::now();
   Reschedule(agenda);
+}
+
+bool Engine::FiresAreWaiting(const std::string& ns) {
+  // Long enough to span a turn.
+  constexpr std::chrono::milliseconds kMemory(300);
+  const std::scoped_lock lock(mutex_);
+  const auto found = agendas_.find({ns, false});
+  return found != agendas_.end() && Clock::now() < found->second.backlog_until + kMemory;
 }
 
 std::vector<store::Lane> Engine::Lanes() {
   const std::scoped_lock lock(mutex_);
   std::vector<store::Lane> lanes;
-  for (const auto& [ns, agenda] : agendas_) {
+  for (const auto& [key, agenda] : agendas_) {
     lanes.insert(lanes.end(), agenda.lanes.begin(), agenda.lanes.end());
   }
   return lanes;
@@ -326,7 +335,7 @@ std::vector<store::Lane> Engine::Lanes() {
 void Engine::Foresee(const store::Lane& lane, const store::Outlook& outlook,
                      const ClockReading& clock) {
   const std::scoped_lock lock(mutex_);
-  const auto found = agendas_.find(lane.ns);
+  const auto found = agendas_.find({lane.ns, false});
   if (found == agendas_.end()) return;
   found->second.clock = clock;
   found->second.Foresee(outlook.first, WakeFor(outlook, clock.database));
@@ -335,7 +344,7 @@ void Engine::Foresee(const store::Lane& lane, const store::Outlook& outlook,
 
 void Engine::NoteDue(const std::string& ns, absl::Time due) {
   const std::scoped_lock lock(mutex_);
-  const auto found = agendas_.find(ns);
+  const auto found = agendas_.find({ns, false});
   if (found == agendas_.end() || found->second.workers.empty()) return;
   Agenda& agenda = found->second;
   const absl::Time now =
@@ -368,7 +377,7 @@ void Engine::Drain(Clock::duration grace) {
   {
     const std::scoped_lock lock(mutex_);
     stopping_ = true;
-    for (auto& [ns, agenda] : agendas_) {
+    for (auto& [key, agenda] : agendas_) {
       agenda.release_reservations = true;
       Reschedule(agenda);
     }

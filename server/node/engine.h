@@ -9,6 +9,7 @@
 #include <span>
 #include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/node/agenda.h"
@@ -18,7 +19,8 @@ namespace detent::server {
 // The node's queues and workers, for all namespaces: the one place where its threads meet. It does
 // no I/O. Thread-safe, and never holds its mutex while it calls a link or a reply.
 //
-// A namespace has at most one turn at a time on a node, and none while it has nothing to do.
+// A namespace has at most one turn and one draft at a time on a node, and none while it has nothing
+// to do.
 class Engine {
  public:
   // --- For the transports.
@@ -75,8 +77,10 @@ class Engine {
   std::vector<store::Lane> Lanes();
   void Foresee(const store::Lane& lane, const store::Outlook& outlook, const ClockReading& clock);
   void NoteDue(const std::string& ns, absl::Time due);
-  // Asks for a turn. `finished` replaces the triggers that were waiting to be swept.
-  void Tidy(const std::string& ns, std::vector<store::RowId> finished, bool repair);
+  // Asks for a turn.
+  void Tidy(const std::string& ns, bool repair);
+  // Whether more has lately been due than a turn could fire.
+  bool FiresAreWaiting(const std::string& ns);
 
   // Refuses new work and lets the queued finish. Resumable workers are sent to other nodes at once,
   // and the others once they hold nothing or `grace` is over.
@@ -86,7 +90,7 @@ class Engine {
   using Timetable = std::set<std::pair<Clock::time_point, Agenda*>>;
 
   // These need the mutex.
-  Agenda& AgendaOf(const std::string& ns);
+  Agenda& AgendaOf(const std::string& ns, bool for_drafts = false);
   absl::Status ReadinessLocked() const;
   // Call it after every change. It may delete the agenda.
   void Reschedule(Agenda& agenda);
@@ -99,7 +103,7 @@ class Engine {
   std::condition_variable_any work_ready_;
   std::condition_variable turn_ended_;
   // All guarded by mutex_.
-  std::map<std::string, Agenda> agendas_;
+  std::map<std::pair<std::string, bool>, Agenda> agendas_;
   Timetable timetable_;
   absl::Status database_status_ = absl::UnavailableError("the node is starting");
   bool stopping_ = false;

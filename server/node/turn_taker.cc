@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/limits.h"
 #include "store/events.h"
 
 namespace detent::server {
@@ -15,6 +16,27 @@ using store::DatabaseError;
 
 // How many namespaces can be in a turn at once.
 constexpr int kThreads = 4;
+// A pooler may have no second connection to give, and the draft may be holding the lock.
+constexpr std::chrono::seconds kWitnessPatience(1);
+
+// Two drafts are often of the same call, sent again or by every instance of a service, and would
+// spoil each other. The wait is bounded, because the other's node may be frozen.
+void AwaitOtherDrafts(store::Namespace& db) {
+  const Clock::time_point deadline = Clock::now() + kMaxQueueWait;
+  while (!store::TakeTurnToDraft(db) && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+Outcome CommitOrDoubt(store::Transaction& transaction, Outcome outcome, Work& work) {
+  try {
+    if (outcome.commit) transaction.Commit();
+  } catch (const DatabaseError& error) {
+    if (error.lost_connection()) work.in_doubt = std::move(outcome);
+    throw;
+  }
+  return outcome;
+}
 
 }  // namespace
 
@@ -22,6 +44,7 @@ TurnTaker::TurnTaker(Engine& engine, store::Database& database, const NodeSettin
                      Metrics& metrics, std::function<void()> on_stops)
     : engine_(engine),
       connections_(database),
+      witnesses_(database, kWitnessPatience),
       node_(node),
       metrics_(metrics),
       on_stops_(std::move(on_stops)) {
@@ -36,7 +59,28 @@ void TurnTaker::RequestStop() {
   for (std::jthread& thread : threads_) thread.request_stop();
 }
 
+Outcome TurnTaker::CommitDraft(Connection& connection, Work& work) {
+  const Batch& batch = work.batch;
+  if (batch.calls.empty()) return {};
+  try {
+    const auto witness = witnesses_.Borrow();
+    store::Transaction watching(*witness, Connection::Access::kWrite);
+    store::Namespace present(watching, batch.ns);
+    AwaitOtherDrafts(present);
+    store::Transaction transaction(connection, Connection::Access::kWriteSnapshot);
+    store::Namespace db(transaction, batch.ns);
+    return CommitOrDoubt(transaction, RunDraft(db, present, node_, batch), work);
+  } catch (const NeedsLock&) {
+    spdlog::debug("namespace \"{}\": a drafted call needs the lock after all", batch.ns);
+  } catch (const DatabaseError& error) {
+    if (work.in_doubt) throw;
+    spdlog::debug("namespace \"{}\": a drafted call failed: {}", batch.ns, error.what());
+  }
+  return {.answers = {std::nullopt}};
+}
+
 std::optional<Outcome> TurnTaker::Commit(Connection& connection, Work& work) {
+  if (work.batch.draft && !work.in_doubt) return CommitDraft(connection, work);
   store::Transaction transaction(connection, Connection::Access::kWrite);
   store::Namespace db(transaction, work.batch.ns);
   if (work.in_doubt) {
@@ -49,14 +93,7 @@ std::optional<Outcome> TurnTaker::Commit(Connection& connection, Work& work) {
     std::optional<Outcome> outcome = std::exchange(work.in_doubt, std::nullopt);
     return committed ? std::move(outcome) : std::nullopt;
   }
-  Outcome outcome = RunTurn(db, node_, work.batch);
-  try {
-    if (outcome.commit) transaction.Commit();
-  } catch (const DatabaseError& error) {
-    if (error.lost_connection()) work.in_doubt = std::move(outcome);
-    throw;
-  }
-  return outcome;
+  return CommitOrDoubt(transaction, RunTurn(db, node_, work.batch), work);
 }
 
 void TurnTaker::Do(Work work) {
@@ -90,10 +127,12 @@ void TurnTaker::Do(Work work) {
       spdlog::warn("namespace \"{}\": {}", ns, warning);
     const bool ordered_stops = outcome->ordered_stops;
     const Clock::time_point locked = outcome->clock.steady;
+    const bool draft = work.batch.draft;
+    const bool held_lock = outcome->turn > 0;
     Tally tally = std::move(outcome->tally);
     engine_.Finish(std::move(work.batch), *std::move(outcome));
     if (ordered_stops) on_stops_();
-    metrics_.CountTurn(ns, std::move(tally), began, locked);
+    if (held_lock) metrics_.CountTurn(ns, std::move(tally), draft ? locked : began, locked);
   } else if (fault.ok() || work.in_doubt) {
     engine_.Retry(std::move(work), back_off);
   } else {

@@ -23,11 +23,15 @@ class TurnTaker {
  private:
   // Returns the outcome if it stands, and nothing if the batch is to be tried again.
   std::optional<Outcome> Commit(store::Connection& connection, Work& work);
+  // The same, but leaves the call unanswered if it needs an ordinary turn.
+  Outcome CommitDraft(store::Connection& connection, Work& work);
   void Do(Work work);
   void Evict(const std::string& ns);
 
   Engine& engine_;
   ConnectionPool connections_;
+  // Through these a draft sees what has happened since its snapshot.
+  ConnectionPool witnesses_;
   const NodeSettings& node_;
   Metrics& metrics_;
   std::function<void()> on_stops_;

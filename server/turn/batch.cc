@@ -106,7 +106,6 @@ void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
   // The lock keeps claims from ending, so those that stand now stand at the commit.
   const std::vector<store::Claim> claims = ClaimsGivenFires(deliveries);
   const auto ended_claims = store::RequestEndedClaims(turn.db.transaction(), claims);
-  if (!batch.sweep.empty()) Sweep(turn, batch.sweep);
   UnblockReleasedJobs(turn);
 
   outcome.floors = LoweredFloors(batch.floors, turn.earliest_due);
@@ -131,8 +130,9 @@ void FireAndLookAhead(Turn& turn, const Batch& batch, Outcome& outcome) {
   if (turn.has_revisions) outcome.wake = turn.now;
 }
 
-void Close(Turn& turn) {
-  turn.journal.Close(turn.node.id);
+void Close(Turn& turn, int64_t number) {
+  turn.audit.Save(turn.db, number, turn.now);
+  turn.journal.Close(number, turn.now, turn.node.id);
   store::Transaction& transaction = turn.db.transaction();
   if (turn.earliest_due < turn.now + kNoticeHorizon) {
     store::SendNotice(transaction,
@@ -140,6 +140,19 @@ void Close(Turn& turn) {
   }
   if (turn.ordered_stops)
     store::SendNotice(transaction, {.sender = turn.node.id, .ns = turn.db.name()});
+}
+
+void EndTurn(Turn& turn, const Batch& batch, Outcome& outcome) {
+  // An answer read from an earlier commit is given only after a commit of its own, which waits for
+  // any synchronous standby to have that one too.
+  turn.journal.FlushHistory();
+  outcome.commit =
+      turn.db.changed() || !batch.reports.empty() ||
+      std::ranges::any_of(outcome.answers, [](auto& answer) { return answer && answer->ok(); });
+  if (outcome.commit) Close(turn, outcome.turn);
+  outcome.warnings = std::move(turn.warnings);
+  outcome.tally = std::move(turn.journal.tally());
+  outcome.ordered_stops = turn.ordered_stops;
 }
 
 }  // namespace
@@ -160,7 +173,6 @@ Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& bat
   } else {
     outcome.answers.assign(batch.calls.size(), Answer(hold.refusal));
   }
-  turn.audit.Save(db, start.turn, turn.now);
   if (batch.release_reservations && store::ReleaseReservations(db, node.id)) turn.NoteDue(turn.now);
   if (!batch.queued_only) {
     EnforceTimeouts(turn, batch.workers, outcome.deliveries);
@@ -176,17 +188,29 @@ Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& bat
   } else if (!batch.workers.empty()) {
     outcome.wake = turn.now + kHoldReview;
   }
+  EndTurn(turn, batch, outcome);
+  return outcome;
+}
 
-  // An answer read from an earlier commit is given only after a commit of its own, which waits for
-  // any synchronous standby to have that one too.
+Outcome RunDraft(store::Namespace& db, store::Namespace& present, const NodeSettings& node,
+                 const Batch& batch) {
+  const std::optional<store::TurnStart> start = store::BeginDraft(db);
+  if (!start) throw NeedsLock();
+  Turn turn(db, *start, node);
+  Footprint& footprint = turn.footprint.emplace(db);
+  Outcome outcome{.answers = ApplyCalls(turn, batch.calls)};
+  UnblockReleasedJobs(turn);
   turn.journal.FlushHistory();
-  outcome.commit =
-      db.changed() || !batch.reports.empty() ||
-      std::ranges::any_of(outcome.answers, [](auto& answer) { return answer && answer->ok(); });
-  if (outcome.commit) Close(turn);
-  outcome.warnings = std::move(turn.warnings);
-  outcome.tally = std::move(turn.journal.tally());
-  outcome.ordered_stops = turn.ordered_stops;
+
+  // The first check leaves little for the second, which holds up the others.
+  footprint.Check(present);
+  const store::TurnStart locked = store::LockForDraft(db);
+  outcome.turn = locked.turn;
+  outcome.clock = {.database = locked.now, .steady = Clock::now()};
+  footprint.Check(present);
+  turn.now = locked.now;
+  outcome.next_due = turn.earliest_due;
+  EndTurn(turn, batch, outcome);
   return outcome;
 }
 

@@ -40,6 +40,8 @@ struct Call {
   // What it weighs.
   size_t rows = 1;
   size_t bytes = 0;
+  // It may take long, and changes only what a footprint covers. So it is first tried as a draft.
+  bool draftable = false;
   Clock::time_point deadline;
   std::function<void(Answer)> reply;
   std::string traceparent;
@@ -56,6 +58,8 @@ using Floors = absl::flat_hash_map<std::string, absl::Time>;
 
 struct Batch {
   std::string ns;
+  // It has at most one call, and nothing else.
+  bool draft = false;
   std::vector<Call> calls;
   std::vector<Report> reports;
   std::vector<WorkerPtr> joining;
@@ -72,8 +76,6 @@ struct Batch {
   std::optional<absl::Time> expire_as_of;
   bool release_reservations = false;
   bool repair = false;
-  // Finished triggers to delete, as they were found without the lock.
-  std::vector<store::RowId> sweep;
   // Do nothing but what was queued.
   bool queued_only = false;
 };
@@ -132,5 +134,10 @@ struct EndedClaims : std::exception {
 // Takes the lock and does the whole batch, short of committing. Changes nothing outside `db`, so
 // the same batch can be tried again.
 Outcome RunTurn(store::Namespace& db, const NodeSettings& node, const Batch& batch);
+
+// The same for a draft. `db` must be a snapshot, and `present` another transaction that is not.
+// Throws NeedsLock, or a DatabaseError, if the call must have an ordinary turn after all.
+Outcome RunDraft(store::Namespace& db, store::Namespace& present, const NodeSettings& node,
+                 const Batch& batch);
 
 }  // namespace detent::server

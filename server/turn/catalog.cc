@@ -163,7 +163,17 @@ void Catalog::Remember(const store::SpentTime& spent) {
   unsaved_spent_.emplace(spent.trigger, spent.time);
 }
 
-size_t Catalog::Save() {
+void Catalog::AddTo(Footprint& footprint) const {
+  for (const auto* jobs : {&new_jobs_, &changed_jobs_, &shrunk_jobs_}) footprint.AddJobs(*jobs);
+  for (const auto& [key, time] : unsaved_spent_) footprint.AddTrigger(key);
+  for (const Key& key : written_triggers_) {
+    footprint.AddTrigger(key);
+    if (const TriggerRow* written = trigger(key)) footprint.AddJobs({{written->job()}});
+  }
+}
+
+store::UnusedJobs Catalog::Save() {
+  if (turn_.footprint) AddTo(*turn_.footprint);
   // First, because changing a job's handler moves its triggers' rows.
   store::DeleteTriggers(turn_.db, dropped_rows_);
 

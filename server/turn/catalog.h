@@ -59,11 +59,12 @@ class Catalog {
 
   void Remember(const store::SpentTime& spent);
 
-  // Returns how many jobs were deleted for want of triggers. The catalog is then used up.
-  size_t Save();
+  // Returns what became of the jobs that lost triggers. The catalog is then used up.
+  store::UnusedJobs Save();
 
  private:
   void Drop(const store::Key& key);
+  void AddTo(Footprint& footprint) const;
 
   Turn& turn_;
   store::Jobs jobs_;

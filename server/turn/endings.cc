@@ -79,13 +79,8 @@ bool PlanRedelivery(const Turn& turn, Ending& ending, FireRow& next) {
   return true;
 }
 
-bool CountsAsFailure(v1::FireState state) {
-  return state == v1::FIRE_STATE_FAILED || state == v1::FIRE_STATE_TIMED_OUT ||
-         state == v1::FIRE_STATE_LOST;
-}
-
 std::optional<FireRow> NextAttempt(const Turn& turn, Ending& ending) {
-  if (!CountsAsFailure(ending.state)) return std::nullopt;
+  if (!store::IsFailure(ending.state)) return std::nullopt;
   if (ending.fire.job_deleted) {
     AddTo(ending.reason, "the job was deleted, so no attempt follows");
     return std::nullopt;
@@ -144,7 +139,7 @@ void EndSome(Turn& turn, std::span<Ending> endings, std::vector<Verdict>& verdic
     std::optional<FireRow> next = NextAttempt(turn, ending);
     const bool succeeded = ending.state == v1::FIRE_STATE_SUCCEEDED;
     const bool is_final =
-        !next && !fire.job_deleted && (succeeded || CountsAsFailure(ending.state));
+        !next && !fire.job_deleted && (succeeded || store::IsFailure(ending.state));
     if (is_final && (fire.counts_failures || turn.has_listeners)) {
       verdicts.push_back({fire.job, fire.key.fire, succeeded, fire.counts_failures});
     }

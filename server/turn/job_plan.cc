@@ -52,8 +52,10 @@ JobRow Redefined(Turn& turn, const JobRow* stored, bool in_use, const v1::Job& r
 }
 
 void WindDown(Turn& turn, std::span<const store::Key> jobs) {
+  if (turn.footprint) turn.footprint->AddJobs(jobs);
   StopBackfillsOf(turn, jobs, kJobDeleted);
   for (const store::Key& job : store::FindJobsWithFires(turn.db, jobs)) {
+    turn.RequireLock();
     std::vector<Ending> pending;
     for (store::FireRow& fire :
          store::LoadFires(turn.db, store::FindPendingFiresOfJob(turn.db, job))) {

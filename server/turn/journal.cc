@@ -105,9 +105,9 @@ void Journal::FlushHistory() {
   runs_since_.clear();
 }
 
-void Journal::Close(const std::string& node) {
+void Journal::Close(int64_t turn, absl::Time time, const std::string& node) {
   FlushHistory();
-  store::InsertTurn(db_, {.turn = turn_, .time = now_, .events = std::move(events_)}, node);
+  store::InsertTurn(db_, {.turn = turn, .time = time, .events = std::move(events_)}, node);
 }
 
 }  // namespace detent::server

@@ -45,8 +45,8 @@ class Journal {
   // Writes the history so far, so that statements can read it.
   void FlushHistory();
 
-  // Writes the rest, with the row that proves this turn.
-  void Close(const std::string& node);
+  // Writes the rest, with the row that proves the turn. A draft learns its number only at the end.
+  void Close(int64_t turn, absl::Time time, const std::string& node);
 
   Tally& tally() { return tally_; }
 

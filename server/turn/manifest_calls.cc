@@ -77,11 +77,14 @@ class ManifestApplier {
       const ItemKey key(v1::ITEM_KIND_CALENDAR, Key{.name = std::string(calendar.name())});
       const std::string& name = key.second.name;
       v1::ItemChange change = CompareItem(key, store::LoadCalendar(turn_.db, name), calendar);
+      if (change.action() == v1::ITEM_ACTION_UPDATED) {
+        turn_.RequireLock();
+        redefined_calendars_.push_back(name);
+      }
       if (change.action() != v1::ITEM_ACTION_UNSPECIFIED) {
         store::SaveCalendar(turn_.db, calendar);
         turn_.calendars.Forget(written_calendars_.emplace_back(name));
       }
-      if (change.action() == v1::ITEM_ACTION_UPDATED) redefined_calendars_.push_back(name);
       ledger_.List({.key = key, .definition_hash = Fingerprint(calendar)}, std::move(change));
     }
   }
@@ -106,6 +109,7 @@ class ManifestApplier {
     for (const ManifestLedger::Dropped& dropped : ledger_.DroppedOf(v1::ITEM_KIND_CALENDAR)) {
       const ItemKey& key = dropped.item->key;
       if (!MayPrune(dropped, store::LoadCalendar(turn_.db, key.second.name))) continue;
+      turn_.RequireLock();
       v1::DeleteCalendarRequest deletion;
       deletion.set_name(written_calendars_.emplace_back(key.second.name));
       const absl::Status status = Apply(turn_, deletion).status();
@@ -114,6 +118,7 @@ class ManifestApplier {
   }
 
   void RemoveListener(const v1::JobListener& stored) {
+    turn_.RequireLock();
     store::DeleteListener(turn_.db, store::KeyOf(stored));
     former_targets_.push_back(store::TargetOf(stored));
   }

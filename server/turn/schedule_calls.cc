@@ -11,6 +11,7 @@
 #include "server/turn/job_plan.h"
 #include "server/turn/lookup.h"
 #include "server/turn/trigger_plan.h"
+#include "store/known_names.h"
 
 namespace detent::server {
 namespace {
@@ -81,6 +82,7 @@ JobScheduler::JobScheduler(Turn& turn, std::span<const v1::ScheduleJobRequest* c
     jobs.push_back(store::KeyOf(request->job()));
     for (const v1::Trigger& trigger : request->triggers()) names.push_back(NameOf(trigger));
   }
+  store::KeepKnownNames(turn.db, jobs, names);
   catalog_.LoadTriggers(
       store::FindTriggersOfJobs(turn.db, catalog_.LoadJobs(jobs, store::kAllInput)));
   catalog_.LoadTriggerNames(names);
@@ -225,7 +227,7 @@ absl::StatusOr<v1::UnscheduleTriggerResponse> Apply(Turn& turn,
   }
   catalog.Unschedule(key, "the trigger was unscheduled");
   v1::UnscheduleTriggerResponse response;
-  response.set_job_deleted(catalog.Save() > 0);
+  response.set_job_deleted(catalog.Save().any_deleted);
   return response;
 }
 
@@ -244,7 +246,7 @@ absl::StatusOr<Empty> Apply(Turn& turn, const v1::DeleteJobRequest& request) {
   }
   Catalog catalog(turn);
   for (const Key& trigger : catalog.LoadTriggers(rows)) catalog.Unschedule(trigger, kJobDeleted);
-  if (catalog.Save() == 0 && !turn.call_unfinished) store::DeleteJob(turn.db, key);
+  if (!catalog.Save().any_deleted && !turn.call_unfinished) store::DeleteJob(turn.db, key);
   return Empty();
 }
 

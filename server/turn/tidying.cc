@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "server/turn/catalog.h"
 #include "server/turn/endings.h"
 #include "server/turn/trigger_rules.h"
 #include "store/enum_text.h"
 #include "store/revisions.h"
+#include "store/trigger_search.h"
 
 namespace detent::server {
 namespace {
@@ -14,14 +14,6 @@ namespace {
 constexpr int kRepairBatch = 1000;
 
 }  // namespace
-
-void Sweep(Turn& turn, std::span<const store::RowId> found) {
-  Catalog catalog(turn);
-  for (const store::Key& key : catalog.LoadTriggers(store::FindStillFinished(turn.db, found))) {
-    catalog.Retire(key);
-  }
-  catalog.Save();
-}
 
 void Repair(Turn& turn) {
   std::vector<store::FireRow> orphans =

@@ -1,15 +1,9 @@
 // Chores that need the lock. Each does a bounded batch.
 #pragma once
 
-#include <span>
-
 #include "server/turn/turn.h"
 
 namespace detent::server {
-
-// Deletes those of `found` that are still finished triggers, and their jobs if those are of no
-// further use.
-void Sweep(Turn& turn, std::span<const store::RowId> found);
 
 // Moves on the rows that nothing else will, and logs each.
 void Repair(Turn& turn);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "server/turn/audit_trail.h"
 #include "server/turn/calendar_book.h"
+#include "server/turn/footprint.h"
 #include "server/turn/journal.h"
 #include "server/turn/pause_book.h"
 #include "server/turn/request_memory.h"
@@ -21,8 +23,8 @@ struct NodeSettings {
   absl::Duration history_retention;
 };
 
-// One holding of a namespace's lock: what the steps of its transaction share. Nothing that a step
-// decides leaves the node before the commit.
+// One holding of a namespace's lock, or a draft: what the steps of its transaction share. Nothing
+// that a step decides leaves the node before the commit.
 struct Turn {
   Turn(store::Namespace& locked, const store::TurnStart& start, const NodeSettings& settings)
       : db(locked),
@@ -37,6 +39,11 @@ struct Turn {
 
   void NoteDue(absl::Time due) { earliest_due = std::min(earliest_due, due); }
 
+  // For a step that reaches beyond what a footprint covers.
+  void RequireLock() const {
+    if (footprint) throw NeedsLock();
+  }
+
   store::Namespace& db;
   const NodeSettings& node;
   // The database's clock.
@@ -48,6 +55,8 @@ struct Turn {
   AuditTrail audit;
   bool has_listeners;
   bool has_revisions;
+  // Set while a call is drafted.
+  std::optional<Footprint> footprint;
   // Of the call that is being applied.
   std::string_view traceparent;
   // That call has done a part of its work, and is to be applied again in the next turn.

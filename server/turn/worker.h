@@ -53,6 +53,21 @@ inline Held HeldFor(store::FireRow fire) {
   return held;
 }
 
+// A worker's results that wait for a turn.
+struct ResultQueueSize {
+  void Add(const v1::Result& result) {
+    ++count;
+    bytes += result.ByteSizeLong();
+  }
+  void Remove(const v1::Result& result) {
+    --count;
+    bytes -= result.ByteSizeLong();
+  }
+
+  size_t count = 0;
+  size_t bytes = 0;
+};
+
 // One worker's stream to this node.
 struct Worker {
   // These never change. `hello` is validated, with its defaults filled in.
@@ -71,10 +86,8 @@ struct Worker {
   Clock::time_point heard;
   Clock::time_point renewed;
   int64_t sequence = 0;
-  size_t queued_results = 0;
-  // Of those and the early ones.
-  size_t queued_bytes = 0;
-  // Results that came before it was registered.
+  ResultQueueSize queued;
+  // Those of them that came before it was registered.
   std::vector<v1::Result> early_results;
   bool draining = false;
   bool told_drained = false;

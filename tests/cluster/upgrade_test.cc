@@ -4,8 +4,10 @@
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/message_differencer.h>
 
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "absl/strings/str_split.h"
 #include "tests/support/fixture.h"
@@ -40,38 +42,79 @@ void ExpectSameAnswer(const Api& api, const nlohmann::json& call) {
   EXPECT_EQ(differences, "") << call.at("method");
 }
 
-using UpgradeTest = ClusterTest;
+const std::map<std::string, void (*)(const Api&, const nlohmann::json&)> kExpectations = {
+    {"Apply", ExpectSameAnswer<v1::ApplyResponse>},
+    {"GetBackfill", ExpectSameAnswer<v1::GetBackfillResponse>},
+    {"ListAuditRecords", ExpectSameAnswer<v1::ListAuditRecordsResponse>},
+    {"ListCalendars", ExpectSameAnswer<v1::ListCalendarsResponse>},
+    {"ListFired", ExpectSameAnswer<v1::ListFiredResponse>},
+    {"ListJobListeners", ExpectSameAnswer<v1::ListJobListenersResponse>},
+    {"ListJobs", ExpectSameAnswer<v1::ListJobsResponse>},
+    {"ListPauses", ExpectSameAnswer<v1::ListPausesResponse>},
+    {"ListTriggers", ExpectSameAnswer<v1::ListTriggersResponse>},
+    {"ScheduleJob", ExpectSameAnswer<v1::ScheduleJobResponse>}};
+
+class UpgradeTest : public ClusterTest {
+ protected:
+  void Restore(const std::string& release, int schema_version) {
+    sql().Run(
+        "CREATE TABLE qrtz_migrations (version integer PRIMARY KEY, applied_at timestamptz NOT "
+        "NULL DEFAULT now())");
+    const std::set<std::filesystem::path> files(
+        std::filesystem::directory_iterator(MIGRATIONS_PATH), {});
+    auto file = files.begin();
+    for (int version = 1; version <= schema_version; ++version) {
+      sql().Run(ReadFile(*file++));
+      sql().Run("INSERT INTO qrtz_migrations (version) VALUES ($1)", {std::to_string(version)});
+    }
+    sql().Run(ReadFile(RELEASED_PATH "/" + release + ".sql"));
+  }
+
+  void ExpectOpensWhole(const std::string& release, size_t calls) {
+    // Its records must not have expired.
+    StartNode({.flags = {"--history-retention", "876000h"}});
+    const std::vector<std::string> lines =
+        absl::StrSplit(ReadFile(RELEASED_PATH "/" + release + ".jsonl"), '\n', absl::SkipEmpty());
+    ASSERT_EQ(lines.size(), calls);
+    for (const std::string& line : lines) {
+      const auto call = nlohmann::json::parse(line);
+      kExpectations.at(call.at("method"))(api(), call);
+    }
+    EXPECT_THAT(
+        Register(node(), Hello(1)).NextFire().data(),
+        testing::UnorderedElementsAre(testing::Pair("k", "v"), testing::Pair("left", "waiting")));
+  }
+
+  bool HasOldIndex() {
+    return sql().Text("SELECT to_regclass('qrtz_fire_history_by_job')") != "NULL";
+  }
+};
 
 TEST_F(UpgradeTest, TheDataOfVersion01OpensWholeAndItsWaitingFireRuns) {
-  for (const char* file : {"001_quartz_tables.sql", "002_detent_additions.sql"}) {
-    sql().Run(ReadFile(std::filesystem::path(MIGRATIONS_PATH) / file));
-  }
+  Restore("0.1", 2);
+  ExpectOpensWhole("0.1", 7);
+}
+
+TEST_F(UpgradeTest, TheDataOfVersion02OpensWholeAndItsWaitingFireRuns) {
+  Restore("0.2", 7);
+  ExpectOpensWhole("0.2", 12);
+  EXPECT_FALSE(HasOldIndex());
+}
+
+TEST_F(UpgradeTest, AnOlderNodeKeepsItsIndexesUntilItIsGone) {
+  Restore("0.2", 7);
   sql().Run(
-      "CREATE TABLE qrtz_migrations (version integer PRIMARY KEY, applied_at timestamptz NOT NULL "
-      "DEFAULT now());"
-      "INSERT INTO qrtz_migrations (version) VALUES (1), (2)");
-  sql().Run(ReadFile(RELEASED_PATH "/0.1.sql"));
-  // Its records must not have expired.
-  sql().Run("UPDATE qrtz_fire_history SET end_time = end_time + 4000000000000");
-  std::vector<nlohmann::json> calls;
-  for (const auto line :
-       absl::StrSplit(ReadFile(RELEASED_PATH "/0.1.jsonl"), '\n', absl::SkipEmpty())) {
-    calls.push_back(nlohmann::json::parse(line));
-  }
-  ASSERT_EQ(calls.size(), 7);
-  for (nlohmann::json& fire : calls[5]["answer"]["fires"]) fire.erase("end_time");
+      "INSERT INTO qrtz_scheduler_state VALUES ('default', 'old-1-0123abcd', qrtz_now(), 3600000)");
+  // The janitor looks at the eras, where the backfill's records are old, after the indexes.
+  StartNode();
+  Await("a new era", [&] {
+    return sql().Number("SELECT max(cardinality(history_eras)) FROM qrtz_namespaces") > 1;
+  });
+  EXPECT_TRUE(HasOldIndex());
 
-  ExpectSameAnswer<v1::ListJobsResponse>(api(), calls[0]);
-  ExpectSameAnswer<v1::ListTriggersResponse>(api(), calls[1]);
-  ExpectSameAnswer<v1::ListCalendarsResponse>(api(), calls[2]);
-  ExpectSameAnswer<v1::ListJobListenersResponse>(api(), calls[3]);
-  ExpectSameAnswer<v1::ListPausesResponse>(api(), calls[4]);
-  ExpectSameAnswer<v1::ListFiredResponse>(api(), calls[5]);
-  ExpectSameAnswer<v1::ScheduleJobResponse>(api(), calls[6]);
-
-  EXPECT_THAT(
-      Register(node(), Hello(1)).NextFire().data(),
-      testing::UnorderedElementsAre(testing::Pair("k", "v"), testing::Pair("left", "waiting")));
+  sql().Run("DELETE FROM qrtz_scheduler_state WHERE instance_name = 'old-1-0123abcd'");
+  node().Restart();
+  EXPECT_TRUE(Eventually([&] { return !HasOldIndex(); }));
 }
 
 }  // namespace

@@ -136,7 +136,9 @@ TEST_F(HandoverTest, OdditiesAreReportedAndKeepTheirMeaning) {
   ASSERT_THAT(Release("default"), Succeeds("go back as Java left them"));
   EXPECT_EQ(StateOf("custom"), "WAITING");
   EXPECT_EQ(sql().Text("SELECT encode(blob_data, 'escape') FROM qrtz_blob_triggers"), "anything");
-  EXPECT_THAT(sql().Column("SELECT tgname FROM pg_trigger WHERE NOT tgisinternal"), IsEmpty());
+  EXPECT_THAT(sql().Column("SELECT tgname FROM pg_trigger WHERE NOT tgisinternal AND tgrelid <> "
+                           "'qrtz_fire_history'::regclass"),
+              IsEmpty());
 }
 
 TEST_F(HandoverTest, ANamespaceThatIsJavasIsLeftAlone) {
