@@ -14,15 +14,21 @@
 namespace detent::bench {
 namespace {
 
-// A day's run of each job, $1 days ago. One in a thousand failed.
+// As a node would have left them. The latest is half full.
+constexpr char kSetEras[] = R"sql(
+  UPDATE qrtz_namespaces SET history_eras = 0::bigint || ARRAY(
+    SELECT $2::bigint - day * 86400000 + 43200000 FROM generate_series($1::bigint, 1, -1) day))sql";
+
+// A day's run of each job, $1 days ago, in no order of names. One in a thousand failed.
 constexpr char kAddDayOfHistory[] = R"sql(
   INSERT INTO qrtz_fire_history (sched_time, fire_serial, start_time, end_time, attempt, recovering,
       sched_name, job_name, job_group, trigger_name, trigger_group, handler, state, origin,
-      worker_id)
+      worker_id, era)
   SELECT at, n, at + 3, at + 250, 1, false, sched_name, job_name, job_group, trigger_name,
          trigger_group, handler, CASE WHEN n % 1000 = 7 THEN 'FAILED' ELSE 'SUCCEEDED' END,
-         'SCHEDULE', 'worker-0123456789abcdef'
-    FROM (SELECT *, row_number() OVER (ORDER BY trigger_name) AS n FROM qrtz_triggers
+         'SCHEDULE', 'worker-0123456789abcdef', qrtz_era(history_eras, at)
+    FROM (SELECT history_eras FROM qrtz_namespaces) e,
+         (SELECT *, row_number() OVER (ORDER BY hashtext(trigger_name)) AS n FROM qrtz_triggers
            WHERE handler <> 'nobody') t,
          LATERAL (SELECT $2::bigint - $1::bigint * 86400000 + n * 86400000 / $3::bigint) AS day (at))sql";
 
@@ -91,6 +97,7 @@ void FillCrowd(int count, const Setup& setup) {
   if (!rig.sql().Run("SELECT FROM qrtz_job_details LIMIT 1").empty()) return;
   const absl::Time now = test::FromNow();
   rig.Schedule(count + (count / 10), 1000, [&](int job) { return CrowdJob(job, count, now); });
+  rig.sql().Run(kSetEras, {absl::StrCat(kDays), absl::StrCat(absl::ToUnixMillis(now))});
   for (int day = kDays; day > 0; --day) {
     std::cerr << "  history: " << day << " days to go\n";
     rig.sql().Run(kAddDayOfHistory,

@@ -83,7 +83,8 @@ Figures MeasureChurn(int count, const Setup& setup, bool hold_snapshot) {
   Churn(rig, count, start);
   rig.AwaitResults(count);
   const absl::Duration took = absl::Now() - start - absl::Seconds(1);
-  const std::string unswept = rig.sql().Text("SELECT count(*) FROM qrtz_triggers");
+  const std::string unswept =
+      rig.sql().Text("SELECT count(*) FROM qrtz_triggers WHERE trigger_state = 'COMPLETE'");
   rig.CheckHistory(count, start);
 
   const std::vector<absl::Duration> delays = scoreboard.Verify();
@@ -134,6 +135,14 @@ Figures MeasureSweepingChanges(int count, const Setup& setup) {
   v1::ScheduleJobRequest large = test::Schedule("large", test::At(test::FromNow(absl::Hours(24))));
   for (int job = 1; job < count / 5; ++job)
     (*large.add_triggers() = large.triggers(0)).set_name(rig.Name(job));
+  auto manifest = test::Proto<v1::ApplyRequest>("manifest_set: 'bench' prune: true");
+  for (int job = 0; job < count / 5; ++job) {
+    v1::ManifestJob& entry = *manifest.add_jobs();
+    *entry.mutable_job() = rig.Request(job, daily).job();
+    entry.mutable_job()->set_group("applied");
+    *entry.add_triggers() = daily;
+  }
+  const auto apply = [&] { return client.Apply(manifest).status(); };
   rig.Hire(0);
   Check(client
             .ScheduleJob(
@@ -157,6 +166,18 @@ Figures MeasureSweepingChanges(int count, const Setup& setup) {
                      }),
           TimeChange(rig, "changing its calendar",
                      [&] { return client.PutCalendar(calendar).status(); }),
+          TimeChange(rig, absl::StrCat("applying ", manifest.jobs_size(), " new jobs"), apply),
+          TimeChange(rig, "changing them all",
+                     [&] {
+                       for (v1::ManifestJob& entry : *manifest.mutable_jobs())
+                         entry.mutable_triggers(0)->mutable_cron()->set_expression("0 0 13 * * ?");
+                       return apply();
+                     }),
+          TimeChange(rig, "pruning all but one",
+                     [&] {
+                       manifest.mutable_jobs()->DeleteSubrange(1, manifest.jobs_size() - 1);
+                       return apply();
+                     }),
           TimeChange(rig, "creating " + job, [&] { return client.ScheduleJob(large).status(); }),
           TimeChange(
               rig, "pausing it",

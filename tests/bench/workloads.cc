@@ -43,6 +43,8 @@ struct Volley {
   int fires_per_second = 0;
   // The triggers all belong to the first job.
   bool one_job = false;
+  // So many other one-offs have just fired, and are swept meanwhile.
+  int leftovers = 0;
   int jobs_per_call = kBatchSize;
   int expected_load_rate = 10'000;
   Staff staff;
@@ -77,12 +79,18 @@ std::optional<Figures> TryFiring(const Volley& volley, int count, const Setup& s
                                  absl::Duration& lead) {
   constexpr absl::Duration kSettling = absl::Seconds(1);
   Rig rig(setup);
-  const Scoreboard& scoreboard = rig.Hire(count, volley.staff);
+  const auto await_none = [&](const std::string& condition) {
+    while (!rig.sql().Run("SELECT FROM qrtz_triggers WHERE " + condition + " LIMIT 1").empty())
+      absl::SleepFor(absl::Milliseconds(500));
+  };
   // An earlier workload may have left some.
-  while (!rig.sql()
-              .Run("SELECT FROM qrtz_triggers WHERE trigger_state = 'COMPLETE' LIMIT 1")
-              .empty()) {
-    absl::SleepFor(absl::Seconds(1));
+  await_none("trigger_state = 'COMPLETE'");
+  const v1::Trigger now = test::At(test::FromNow());
+  rig.Schedule(volley.leftovers, kBatchSize,
+               [&](int job) { return test::Schedule(rig.Name(job) + "-leftover", now); });
+  const Scoreboard& scoreboard = rig.Hire(count, volley.staff);
+  if (volley.leftovers > 0) {
+    await_none("trigger_state = 'WAITING' AND handler = 'work' AND next_fire_time < qrtz_now()");
   }
   const absl::Time start = absl::Now();
   const absl::Time due = absl::FromUnixSeconds(absl::ToUnixSeconds(start + lead) + 1);
@@ -185,6 +193,9 @@ std::string Millis(absl::Duration span) {
 
 std::vector<Workload> AllWorkloads() {
   const absl::Duration delay = absl::Milliseconds(1);
+  const auto churn = [](bool hold_snapshot) {
+    return [=](int count, const Setup& setup) { return MeasureChurn(count, setup, hold_snapshot); };
+  };
   const std::vector<Workload> core = {
       {"burst", "core", 100'000, Firing({}), "burst"},
       {"cron-burst", "core", 100'000, Firing({.shape = AsCron}), "cron-burst"},
@@ -209,6 +220,7 @@ std::vector<Workload> AllWorkloads() {
       {"few-slots", "shapes", 20'000, Firing({.slots = 16})},
       {"far-database", "shapes", 50'000,
        Firing({.expected_load_rate = 7000, .database_delay = delay})},
+      {"swept-steady", "shapes", 800, Firing({.fires_per_second = 100, .leftovers = 100'000})},
       {"far-steady", "shapes", 500, Firing({.fires_per_second = 100, .database_delay = delay})},
       {"rare-cron", "shapes", 30'000, Firing({.shape = AsRareCron, .expected_load_rate = 6000})},
       {"sweeping-changes", "shapes", 100'000, MeasureSweepingChanges},
@@ -216,16 +228,15 @@ std::vector<Workload> AllWorkloads() {
        [](int count, const Setup& setup) { return MeasureIdling(count, setup, false); }},
       {"idle-workers", "shapes", 1000,
        [](int count, const Setup& setup) { return MeasureIdling(count, setup, true); }},
-      {"churn", "endurance", 2'400'000,
-       [](int count, const Setup& setup) { return MeasureChurn(count, setup, false); }},
-      {"churn-snapshot", "endurance", 2'400'000,
-       [](int count, const Setup& setup) { return MeasureChurn(count, setup, true); }},
+      {"churn", "endurance", 2'400'000, churn(false)},
+      {"churn-snapshot", "endurance", 2'400'000, churn(true)},
       {"reads", kCrowdedSuite, 10, MeasureReads},
       {"commands", kCrowdedSuite, 10'000, MeasureCommands}};
   all.insert(all.begin(), core.begin(), core.end());
   for (const Workload& one : core) {
     all.push_back({"crowded-" + one.name, kCrowdedSuite, one.default_count, one.measure});
   }
+  all.push_back({"crowded-churn", kCrowdedSuite, 240'000, churn(false)});
   return all;
 }
 
