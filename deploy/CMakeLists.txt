@@ -17,7 +17,7 @@ install(FILES ${public_headers} DESTINATION ${headers}/client COMPONENT library)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/detent/v1 ${PROJECT_SOURCE_DIR}/proto/detent/v1
   DESTINATION ${headers} COMPONENT library FILES_MATCHING PATTERN *.h PATTERN *.proto)
 
-write_basic_package_version_file(detent-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(detent-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(
   FILES package/detent-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/detent-config-version.cmake
         ${PROJECT_SOURCE_DIR}/client/dependencies.cmake

@@ -1,4 +1,4 @@
-# From the top of the checkout:  docker build -f deploy/Dockerfile -t detent:0.2.0 .
+# From the top of the checkout:  docker build -f deploy/Dockerfile -t detent:0.3.0 .
 # To use the result of ./dev package instead of compiling, add:  --build-context packages=build/packages
 
 FROM debian:bookworm-slim AS build

@@ -6,7 +6,7 @@
 name: detent
 
 x-detent: &detent
-  image: detent:0.2.0
+  image: detent:0.3.0
   pull_policy: never
   read_only: true
   cap_drop: [ALL]

@@ -53,7 +53,7 @@ service:
 replicas: 3
 autoscaling:
   enabled: true
-  # Each node opens up to 10 connections to the database.
+  # Each node opens up to 14 connections to the database.
   maxReplicas: 6
   targetCpuPercent: 80
 disruptionBudget:
