@@ -8,8 +8,11 @@ namespace detent::server {
 
 Sweep::Sweep(Turn& turn, std::vector<store::FinishedTrigger> found) {
   store::EraseThoseWithFires(turn.db, found);
+  const std::vector<store::RowId> rows = store::LockFinishedTriggers(turn.db, found);
+  // One may have finished since the draft began, and its last time must count as past.
+  turn.now = InWholeMillis(store::ReadClock(turn.db.transaction()));
   Catalog catalog(turn);
-  for (store::Key& key : catalog.LoadTriggers(store::LockFinishedTriggers(turn.db, found))) {
+  for (store::Key& key : catalog.LoadTriggers(rows)) {
     store::Key job = catalog.trigger(key)->job();
     catalog.Retire(key);
     swept_.push_back({.key = std::move(key), .job = std::move(job)});

@@ -23,13 +23,17 @@ struct NodeSettings {
   absl::Duration history_retention;
 };
 
+inline absl::Time InWholeMillis(absl::Time time) {
+  return absl::FromUnixMillis(absl::ToUnixMillis(time));
+}
+
 // One holding of a namespace's lock, or a draft: what the steps of its transaction share. Nothing
 // that a step decides leaves the node before the commit.
 struct Turn {
   Turn(store::Namespace& locked, const store::TurnStart& start, const NodeSettings& settings)
       : db(locked),
         node(settings),
-        now(absl::FromUnixMillis(absl::ToUnixMillis(start.now))),
+        now(InWholeMillis(start.now)),
         journal(db, start.turn, now),
         pauses(db, start.has_group_pauses, start.has_past_pauses),
         calendars(db),
