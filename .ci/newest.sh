@@ -2,7 +2,7 @@
 # The current releases of the compiler and the libraries, from conda-forge, for PRESET=newest.
 
 readonly NEWEST=(gxx pkg-config libpqxx libgrpc libprotobuf libabseil cli11 cpp-httplib gmock
-  gtest jemalloc nlohmann_json openssl prometheus-cpp spdlog utfcpp xxhash yaml-cpp zlib)
+  gperftools gtest nlohmann_json openssl prometheus-cpp spdlog utfcpp xxhash yaml-cpp zlib)
 
 # Remove the folder to get newer ones still.
 install_newest() {

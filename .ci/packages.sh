@@ -5,7 +5,7 @@ declare -A PACKAGES=(
   [build]='g++ cmake ninja-build pkg-config protobuf-compiler protobuf-compiler-grpc libprotobuf-dev
     libgrpc++-dev grpc-proto libabsl-dev libpq-dev libpqxx-dev libspdlog-dev libxxhash-dev
     libcli11-dev libcpp-httplib-dev libfmt-dev libutfcpp-dev nlohmann-json3-dev libyaml-cpp-dev
-    libical-dev prometheus-cpp-dev libssl-dev libjemalloc-dev zlib1g-dev tzdata'
+    libical-dev prometheus-cpp-dev libssl-dev libgoogle-perftools-dev zlib1g-dev tzdata'
   [run]='postgresql'
   [package]='dpkg-dev file'
   [test]='git postgresql pgbouncer faketime libgtest-dev libgmock-dev default-jdk-headless

@@ -25,10 +25,12 @@ add_executable(detentd ${health_sources} ${program_sources})
 target_link_libraries(detentd PRIVATE
   detent_core detent_options detent_services CLI11::CLI11 gRPC::grpc++_reflection httplib::httplib)
 
-# The sanitizers bring allocators of their own.
+# A node allocates on many threads and frees on others, which glibc does slowly. jemalloc would hang
+# under faketime. The sanitizers bring allocators of their own.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
-  target_link_libraries(detentd PRIVATE PkgConfig::jemalloc)
+  pkg_check_modules(tcmalloc REQUIRED IMPORTED_TARGET libtcmalloc_minimal)
+  target_link_libraries(detentd PRIVATE PkgConfig::tcmalloc)
+  target_compile_definitions(detentd PRIVATE DETENT_TCMALLOC)
 endif()
 
 detent_add_subfolders()

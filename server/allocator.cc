@@ -1,3 +1,19 @@
-// jemalloc reads this at start. Without a thread of its own it would give the memory of a burst
-// back only when the node is next busy. NOLINTNEXTLINE(misc-use-internal-linkage)
-const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000";
+#include "server/allocator.h"
+
+#ifdef DETENT_TCMALLOC
+#include <gperftools/malloc_extension.h>
+#endif
+
+namespace detent::server {
+
+void ReturnSpareMemory() {
+#ifdef DETENT_TCMALLOC
+  // Only a part, since a busy node needs it again at once.
+  MallocExtension& allocator = *MallocExtension::instance();
+  size_t spare = 0;
+  allocator.GetNumericProperty("tcmalloc.pageheap_free_bytes", &spare);
+  allocator.ReleaseToSystem(spare / 4);
+#endif
+}
+
+}  // namespace detent::server

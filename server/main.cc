@@ -3,11 +3,13 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <future>
 #include <iostream>
 #include <memory>
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
+#include "server/allocator.h"
 #include "server/api/api.h"
 #include "server/metrics/library_log.h"
 #include "server/metrics/log.h"
@@ -26,7 +28,7 @@ namespace {
 
 // A database that starts beside the node gets this long.
 constexpr std::chrono::seconds kStartupPatience(10);
-// How often the secret files and the workers' streams are looked at.
+// How often the secret files, the workers' streams and the memory are looked at.
 constexpr std::chrono::milliseconds kReviewInterval(500);
 
 // Blocks SIGTERM and SIGINT in this thread and all that it starts, so that it can wait for them.
@@ -72,6 +74,16 @@ void WarnIfExposed(const Options& options, const SecretFiles& secrets) {
   }
 }
 
+// gRPC 1.51 can wait for ever for a call that it has itself ended for want of memory. The node has
+// checked out by now, so nothing is lost by leaving.
+void StopOrExit(std::unique_ptr<GrpcServer> grpc) {
+  constexpr std::chrono::seconds kPatience(3);
+  const auto stopped = std::async(std::launch::async, [&grpc] { grpc.reset(); });
+  if (stopped.wait_for(kPatience) == std::future_status::ready) return;
+  spdlog::warn("gRPC did not stop in time; exiting all the same");
+  std::_Exit(EXIT_SUCCESS);
+}
+
 // `postgres` may be null.
 absl::Status Serve(const Options& options, SecretFiles& secrets, store::Database& database,
                    PrivatePostgres* postgres, const StopSignals& signals) {
@@ -93,7 +105,7 @@ absl::Status Serve(const Options& options, SecretFiles& secrets, store::Database
                          .metrics = [&node] { return node.metrics().Scrape(); }});
   if (options.http_listen_given) RETURN_IF_ERROR(http.status());
   ASSIGN_OR_RETURN(
-      const std::unique_ptr<GrpcServer> grpc,
+      std::unique_ptr<GrpcServer> grpc,
       GrpcServer::Start(options, api, node.engine(), secrets.guard(), secrets.certificates()));
   WarnIfExposed(options, secrets);
   if (http.ok()) {
@@ -114,6 +126,7 @@ absl::Status Serve(const Options& options, SecretFiles& secrets, store::Database
     const Periodic reviews([&] {
       secrets.Reload();
       grpc->ReviewStreams();
+      ReturnSpareMemory();
       return kReviewInterval;
     });
     while (!signals.Await(absl::Milliseconds(250))) {
@@ -128,6 +141,7 @@ absl::Status Serve(const Options& options, SecretFiles& secrets, store::Database
     static_cast<void>(signals.Await(options.shutdown_delay));
   }
   node.Shutdown(absl::ToChronoMilliseconds(options.shutdown_grace));
+  StopOrExit(std::move(grpc));
   return absl::OkStatus();
 }
 

@@ -36,6 +36,12 @@ TEST_F(LifecycleTest, SigtermSendsWorkersOnWithTheirFires) {
                                            &v1::FireRecord::state, v1::FIRE_STATE_SUCCEEDED)));
 }
 
+TEST_F(LifecycleTest, ANodeStartsAndFiresUnderFaketime) {
+  RawWorker& worker = Register(StartNode({.environment = FalseClock("-1d")}), Hello(1));
+  api().Must(Schedule("job", At(FromNow())));
+  EXPECT_EQ(worker.NextFire().job_name(), "job");
+}
+
 TEST_F(LifecycleTest, FlagsCanComeFromTheEnvironment) {
   const Process process({DetentdProgram()},
                         {.environment = {{"DETENT_DATABASE_URL", database_url()},
