@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/client.h"
 #include "tests/support/fixture.h"
@@ -120,10 +121,15 @@ TEST_F(LoadTest, AFullNodeShedsCallsKeepsFiringAndRecovers) {
   sql().Run("COMMIT");
 
   EXPECT_THAT(retried.get(), IsOk());
-  int stored = 2;
-  for (std::future<absl::Status>& call : calls) stored += call.get().ok() ? 1 : 0;
-  EXPECT_EQ(sql().Number("SELECT count(*) FROM qrtz_job_details WHERE sched_name = 'busy'"),
-            stored);
+  for (size_t i = 0; i < calls.size(); ++i) {
+    const absl::Status status = calls[i].get();
+    // A call that gRPC itself has ended, for want of buffers, may have been stored.
+    if (!status.ok() && !absl::EndsWith(status.message(), "try again later")) continue;
+    EXPECT_EQ(sql().Number("SELECT count(*) FROM qrtz_job_details WHERE job_name = $1",
+                           {std::to_string(i + 1)}),
+              status.ok() ? 1 : 0)
+        << status;
+  }
 }
 
 TEST_F(LoadTest, ASmallRequestOfVeryManyPartsIsRefusedUnparsed) {
